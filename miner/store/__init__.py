@@ -1,0 +1,1 @@
+"""The PBV: columns, blocks, compression and windows."""

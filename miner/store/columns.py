@@ -1,0 +1,143 @@
+"""Columns of the bit matrix, in the form that kernels work on: the set bits only, column by column."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
+from miner.jit import at, kernel
+from miner.store.names import Names
+
+NO_SEQUENCE = 0
+_HAS_SEQUENCE = 1 << 62
+
+
+class Columns(NamedTuple):
+    """Column i holds the items `items[bounds[i]:bounds[i + 1]]`, which are ids into `names`.
+
+    A column's weight is the number of transactions that it stands for. Weight 0 marks a column that is
+    kept only because its sequence is. `sequences` holds hashes of the sequence ids.
+    """
+
+    offsets: Int64s
+    times: Int64s
+    sequences: Int64s
+    weights: Int64s
+    bounds: Int64s
+    items: Int32s
+    names: Names
+
+    @property
+    def size(self) -> int:
+        return len(self.offsets)
+
+    def take(self, chosen: Int64s) -> "Columns":
+        """The chosen columns in canonical form, so that equal content gives equal arrays.
+
+        An item occurs once in a column, and the names are those in use, in order of first appearance.
+        """
+        bounds = np.zeros(len(chosen) + 1, np.int64)
+        items = np.empty((self.bounds[chosen + 1] - self.bounds[chosen]).sum(), np.int32)
+        old_ids = np.empty(self.names.size, np.int32)
+        scratch = np.full((self.names.size, 2), -1, np.int32)
+        used = _renumber(self.bounds, self.items, chosen, scratch, bounds, items, old_ids)
+        return Columns(
+            self.offsets[chosen],
+            self.times[chosen],
+            self.sequences[chosen],
+            self.weights[chosen],
+            bounds,
+            items[: bounds[-1]],
+            self.names.take(old_ids[:used]),
+        )
+
+    def item_sums(self, values: Int64s) -> Int64s:
+        """For each column, the sum of `values[item]` over its items."""
+        sums = np.empty(self.size, np.int64)
+        _sum_per_column(self.bounds, self.items, values, sums)
+        return sums
+
+    def item_counts(self, weights: Int64s) -> Int64s:
+        """For each item, the sum of `weights[column]` over the columns that hold it."""
+        counts = np.zeros(self.names.size, np.int64)
+        _sum_per_item(self.bounds, self.items, weights, counts)
+        return counts
+
+    def holding(self, ids: Int32s) -> Bools:
+        """Which columns hold all of these distinct items. An id of -1 is an item that none holds."""
+        wanted = np.zeros(self.names.size, np.int64)
+        wanted[ids[ids >= 0]] = 1
+        return np.equal(self.item_sums(wanted), len(ids))
+
+    @property
+    def lengths(self) -> Int64s:
+        return sizes_of(self.bounds)
+
+
+def transactions(sizes: Int64s, items: Int32s, names: Names) -> Columns:
+    """Columns of weight 1 at offsets 0, 1, 2…, at time 0 and in no sequence. `names` are distinct."""
+    count = len(sizes)
+    return Columns(
+        offsets=np.arange(count),
+        times=np.zeros(count, np.int64),
+        sequences=np.full(count, NO_SEQUENCE),
+        weights=np.ones(count, np.int64),
+        bounds=bounds_of(sizes),
+        items=items,
+        names=names,
+    )
+
+
+def sequence_hashes(ids: Names) -> Int64s:
+    """What `Columns.sequences` holds for these ids. The empty id is no id."""
+    hashes = ids.hashes() & (_HAS_SEQUENCE - 1) | _HAS_SEQUENCE
+    return np.where(ids.lengths > 0, hashes, NO_SEQUENCE)
+
+
+def sequence_survives(sequences: Int64s, level: int) -> Bools:
+    """The 1-in-2^level test of a sequence. Whatever passes a level passes every lower one."""
+    return (sequences != NO_SEQUENCE) & (sequences & ((1 << min(level, 63)) - 1) == 0)  # type: ignore[no-any-return]
+
+
+@kernel
+def _renumber(
+    bounds: Int64s,
+    items: Int32s,
+    chosen: Int64s,
+    scratch: Int32s,
+    new_bounds: Int64s,
+    new_items: Int32s,
+    old_ids: Int32s,
+) -> int:
+    """`scratch[item]` is the item's new id and the last column that it was copied to."""
+    used = filled = 0
+    for place, column in enumerate(chosen):
+        for entry in range(bounds[column], bounds[column + 1]):
+            item = at(items[at(entry)])
+            if scratch[item, 1] == place:
+                continue
+            if scratch[item, 1] < 0:
+                scratch[item, 0] = used
+                old_ids[used] = item
+                used += 1
+            scratch[item, 1] = place
+            new_items[at(filled)] = scratch[item, 0]
+            filled += 1
+        new_bounds[place + 1] = filled
+    return used
+
+
+@kernel
+def _sum_per_column(bounds: Int64s, items: Int32s, values: Int64s, sums: Int64s) -> None:
+    for column in range(len(sums)):
+        total = 0
+        for entry in range(bounds[column], bounds[column + 1]):
+            total += values[at(items[at(entry)])]
+        sums[column] = total
+
+
+@kernel
+def _sum_per_item(bounds: Int64s, items: Int32s, weights: Int64s, counts: Int64s) -> None:
+    for column, weight in enumerate(weights):
+        for entry in range(bounds[column], bounds[column + 1]):
+            counts[at(items[at(entry)])] += weight

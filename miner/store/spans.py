@@ -1,0 +1,40 @@
+"""When a block's transactions happened, remembered after most of them are gone.
+
+One time range per block would let a single far-future timestamp stretch an old, compressed block over
+every later interval. So a block keeps a few spans: the occupied cells of the finest power-of-two grid
+on which at most `MAX_SPANS` are occupied. Cells nest, so the spans of a union follow from its parts'.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Int64s
+
+MAX_SPANS = 8
+_POSITIVE = 1 << 62
+
+
+class Span(NamedTuple):
+    first: int
+    last: int
+    transactions: int
+
+
+def single_span(times: Int64s) -> tuple[Span, ...]:
+    return (Span(int(times.min()), int(times.max()), len(times)),) if len(times) else ()
+
+
+def summarise(rows: Int64s) -> tuple[Span, ...]:
+    """Merges rows of (first, last, transactions) into at most `MAX_SPANS` spans."""
+    if not len(rows):
+        return ()
+    firsts, lasts, counts = rows[np.argsort(rows[:, 0], kind="stable")].T
+    cells = firsts + _POSITIVE
+    # Two times share a cell once the grid is coarser than their highest differing bit.
+    must_vanish = int((cells ^ (lasts + _POSITIVE)).max())
+    if len(cells) > MAX_SPANS:
+        must_vanish |= int(np.partition(cells[1:] ^ cells[:-1], -MAX_SPANS)[-MAX_SPANS])
+    starts = np.flatnonzero(np.diff(cells >> must_vanish.bit_length(), prepend=-1))
+    merged = firsts[starts], np.maximum.reduceat(lasts, starts), np.add.reduceat(counts, starts)
+    return tuple(map(Span, *(field.tolist() for field in merged)))

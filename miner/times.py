@@ -1,0 +1,101 @@
+"""Times and durations as people write them. Inside, both are whole microseconds, and times are UTC."""
+
+import math
+import re
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+
+from miner.arrays import Int64s
+from miner.errors import InvalidInput
+
+Time = str | int | float | date | np.datetime64
+Duration = str | int | float | timedelta
+
+SECOND = 1_000_000
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+
+_UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND}
+_UNITS |= {"s": SECOND, "ms": 1000, "us": 1}
+_NUMBER = r"\d{1,18}(?:\.\d{1,18})?"
+_TERM = re.compile(rf"({_NUMBER}) *(ms|us|[wdhms]) *")
+# Eight digits are an ISO 8601 date.
+_EPOCH_TEXT = re.compile(r"(?!\d{8}$)-?\d{1,19}(\.\d+)?")
+
+
+def parse_time(value: Any) -> int:
+    """Reads ISO 8601 text, an epoch number in s, ms, µs or ns, a date or a datetime."""
+    try:
+        time_us = _microseconds(value)
+        if _EARLIEST <= time_us <= _LATEST:
+            return time_us
+    except (ValueError, TypeError, OverflowError):
+        pass
+    raise InvalidInput(
+        f"{value!r:.80} is not a time. Use ISO 8601, such as 2027-01-02T09:30:00Z, or an epoch number."
+    )
+
+
+def parse_times(values: Sequence[Any]) -> Int64s:
+    """`parse_time` for many values. Each distinct value is read once, and plain integers all at once."""
+    kinds = set(map(type, values))
+    if kinds == {int} and min(values) >= 0 and max(values) < 1 << 63:
+        numbers = np.array(values, np.int64)
+        return _scale_epoch(numbers, numbers)  # type: ignore[no-any-return]
+    if kinds != {str}:
+        return np.fromiter(map(parse_time, values), np.int64, len(values))
+    parsed = {text: parse_time(text) for text in set(values)}
+    return np.fromiter(map(parsed.__getitem__, values), np.int64, len(values))
+
+
+def _microseconds(value: Any) -> int:
+    if isinstance(value, str):
+        if epoch := _EPOCH_TEXT.fullmatch(value):
+            return _microseconds(float(value) if epoch[1] else int(value))
+        value = datetime.fromisoformat(value.strip().upper())
+    if isinstance(value, datetime):
+        return ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
+    if isinstance(value, date):
+        return _microseconds(datetime(value.year, value.month, value.day))
+    if isinstance(value, np.datetime64):
+        return int(value.astype("datetime64[us]").astype(np.int64))
+    if isinstance(value, bool) or not isinstance(value, int | float | np.number):
+        raise TypeError
+    number = value.item() if isinstance(value, np.number) else value
+    return round(Decimal(_scale_epoch(number, abs(number))))
+
+
+def _scale_epoch(number: Any, size: Any) -> Any:
+    """The size tells the unit: 10^11 seconds is the year 5138, and 10^11 milliseconds is 1973."""
+    factor = 1 + 999 * (size < 10**14) + 999_000 * (size < 10**11)
+    nanoseconds = size >= 10**17
+    return number * factor + nanoseconds * (number // 1000 - number)
+
+
+def to_datetime(time_us: int) -> datetime:
+    return _EPOCH + min(max(time_us, _EARLIEST), _LATEST) * _MICROSECOND
+
+
+def parse_duration(value: Duration, field: str) -> int:
+    """Reads "15m", "1h30m", a number of seconds or a timedelta. `field` is for the error."""
+    duration_us = -1
+    if isinstance(value, timedelta):
+        duration_us = value // _MICROSECOND
+    elif isinstance(value, str):
+        text = value.strip() + "s" * bool(re.fullmatch(_NUMBER, value.strip()))
+        if text and not _TERM.sub("", text):
+            duration_us = int(sum(Decimal(number) * _UNITS[unit] for number, unit in _TERM.findall(text)))
+    elif not isinstance(value, bool) and 0 <= value < math.inf:
+        duration_us = round(min(value, _LATEST) * SECOND)
+    if not 0 <= duration_us <= _LATEST:
+        raise InvalidInput(
+            f'{field} must be a duration such as "90s", "15m" or "1h30m" '
+            f"(units: w, d, h, m, s, ms, us), got {value!r:.80}."
+        )
+    return duration_us
