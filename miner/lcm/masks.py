@@ -1,0 +1,261 @@
+"""The search where at most 64 candidates are left: a row is one bit mask, and equal rows merge.
+
+Bit 0 is the most frequent candidate, so a child's candidates are among the bits below its own. Rows merge
+when they agree on the candidates. Their passed items are then intersected, which is all that the closure
+test needs; kind maximal must count passed items, so there they have to agree too.
+
+Passed items that don't fit the mask spill into further words, which only the closure test reads.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Int32s, Int64s
+from miner.jit import at, step
+from miner.lcm.path import Path, report, shortest, worth_visiting
+from miner.machine import highest_bit, lowest_bit, popcount
+from miner.search.goal import FREQUENT, MAXIMAL, Goal
+from miner.search.sink import Sink, halted, out_of_room, threshold
+
+WIDTH = 64
+_SPILLS = 3
+
+# The fields of a level of the stack. Its rows are [_START, _STOP).
+_START, _STOP, _CANDIDATES, _TO_TRY, _CHOSEN, _PERFECT, _SPILLED = range(7)
+
+
+class Fetched(NamedTuple):
+    """Rows as one run of entries: each entry's item and row, and each row's weight."""
+
+    items: Int32s
+    owners: Int32s
+    weights: Int64s
+
+
+class Masks(NamedTuple):
+    words: Int64s  # by word and row: the masks, then the spills
+    rows: Int64s  # `words[0]`
+    weights: Int64s
+    table: Int32s  # for merging
+    labels: Int32s  # the item id of each bit
+    counts: Int64s  # by level and bit
+    levels: Int64s
+
+    def copy_top(self, other: "Masks", rows: int) -> None:
+        self.words[:, :rows], self.weights[:rows] = other.words[:, :rows], other.weights[:rows]
+        self.labels[:], self.counts[0], self.levels[0] = other.labels, other.counts[0], other.levels[0]
+
+    @classmethod
+    def for_rows(cls, rows: int, room: int) -> "Masks":
+        words = np.empty((1 + _SPILLS, room * (rows + 1001)), np.int64)
+        return cls(
+            words=words,
+            rows=words[0],
+            weights=np.empty_like(words[0]),
+            table=np.empty(4 * rows + 4, np.int32),
+            labels=np.empty(WIDTH, np.int32),
+            counts=np.empty((WIDTH + 2, WIDTH), np.int64),
+            levels=np.empty((WIDTH + 2, 8), np.int64),
+        )
+
+
+@step
+def low_bits(count: int) -> int:
+    return -1 if count == WIDTH else (1 << count) - 1
+
+
+@step
+def fits_masks(goal: Goal, candidates: int, items: int) -> bool:
+    return candidates <= WIDTH and items <= WIDTH * (1 if goal.kind == MAXIMAL else 1 + _SPILLS)
+
+
+@step
+def load(goal: Goal, masks: Masks, fetched: Fetched, labels: Int32s, counts: Int64s) -> int:
+    """Makes a node the top level, from its items' labels and its candidates' counts. Returns its rows."""
+    for bit, count in enumerate(counts):
+        masks.labels[bit], masks.counts[0, bit] = labels[bit], count
+    spilled = masks.levels[0, _SPILLED] = (len(labels) - 1) // WIDTH
+    for word in range(spilled + 1):
+        for row in range(len(fetched.weights)):
+            masks.words[word, row] = 0
+    for row, weight in enumerate(fetched.weights):
+        masks.weights[row] = weight
+    for entry, item in enumerate(fetched.items):
+        masks.words[at(item >> 6), at(fetched.owners[entry])] |= 1 << (item & 63)
+    candidates = low_bits(len(counts))
+    return _merge(goal, masks, (0, len(fetched.weights)), (candidates, ~candidates), spilled)
+
+
+@step
+def explore(
+    sink: Sink, goal: Goal, path: Path, masks: Masks, top: tuple[int, int, int], sizes: tuple[int, int]
+) -> None:
+    """Searches below a node. `top` is its number of rows, its candidates, and those of them to try.
+
+    Its rows come first in `masks`, with its counts at level 0. `sizes` are those of the path's stacks.
+    """
+    levels = masks.levels
+    _push(levels, 0, (0, top[0], top[1], top[2], sizes[0], sizes[1], levels[0, _SPILLED]))
+    depth = 0
+    while depth >= 0 and not halted(sink):
+        level = at(depth)
+        to_try = levels[level, _TO_TRY]
+        if to_try == 0:
+            depth -= 1
+            continue
+        levels[level, _TO_TRY] = to_try & (to_try - 1)
+        if 2 * levels[level, _STOP] - levels[level, _START] >= len(masks.rows):
+            out_of_room(sink)
+        elif _visit(sink, goal, path, masks, depth, lowest_bit(to_try)):
+            depth += 1
+
+
+@step
+def _visit(sink: Sink, goal: Goal, path: Path, masks: Masks, depth: int, bit: int) -> bool:
+    """Extends the node at `depth` by one candidate. Returns whether that pushed a level."""
+    level = masks.levels[at(depth)]
+    count, chosen, perfect = masks.counts[at(depth), at(bit)], level[_CHOSEN] + 1, level[_PERFECT]
+    below = level[_CANDIDATES] & ((1 << bit) - 1)
+    if not worth_visiting(sink, goal, count, shortest(goal, chosen, perfect)):
+        return False
+    if chosen + perfect + popcount(below) < goal.min_length:
+        return False
+    start = level[_STOP]
+    stop, common = _select(masks, level[_START], start, 1 << bit, start)
+    passed = 0 if goal.kind == FREQUENT else ~(below | 1 << bit)
+    if common & passed:
+        return False
+    spilled = _select_spills(masks, level[_START], start, 1 << bit, level[_SPILLED])
+    if spilled < 0:
+        return False
+    path.chosen[at(chosen - 1)] = masks.labels[at(bit)]
+    perfect = _append(path.perfect, perfect, masks.labels, common & below)
+    candidates = below & ~common
+    if goal.kind == MAXIMAL:
+        candidates = _frequent(masks, depth + 1, start, stop, candidates, goal.min_count)
+        whole = _weight_with(masks, start, stop, candidates)
+        if candidates and whole >= goal.min_count:
+            # The pattern with all its candidates is frequent, so nothing less is maximal.
+            stop = _select(masks, start, stop, candidates, start)[0]
+            perfect = _append(path.perfect, perfect, masks.labels, candidates)
+            count, candidates = whole, 0
+        passed = _frequent(masks, depth + 1, start, stop, passed & _union(masks, start, stop), goal.min_count)
+    elif shortest(goal, chosen, perfect) < goal.max_length:
+        candidates = _frequent(masks, depth + 1, start, stop, candidates, threshold(sink))
+    else:
+        candidates = 0
+    if goal.kind != MAXIMAL or candidates | passed == 0:
+        report(sink, goal, path, count, chosen, perfect)
+    if candidates == 0:
+        return False
+    stop = _merge(goal, masks, (start, stop), (candidates, passed), spilled)
+    _push(masks.levels, depth + 1, (start, stop, candidates, candidates, chosen, perfect, spilled))
+    return True
+
+
+@step
+def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, int], spilled: int) -> int:
+    """Keeps the given bits of the rows that hold a candidate, and merges equal ones. Returns the new stop."""
+    rows, weights, table = masks.rows, masks.weights, masks.table
+    (start, stop), (candidates, passed) = extent, bits
+    key_bits = candidates | passed if goal.kind == MAXIMAL else candidates
+    slot_bits = min(highest_bit(stop - start | 1), popcount(key_bits)) + 2
+    last_slot = (1 << slot_bits) - 1
+    for slot in range(last_slot + 1):
+        table[slot] = -1
+    filled = start
+    for row in range(start, stop):
+        mask = rows[at(row)] & (candidates | passed)
+        if mask & candidates == 0:
+            continue
+        slot = (mask & key_bits) * -0x61C8864680B583EB >> (WIDTH - slot_bits) & last_slot
+        while table[at(slot)] >= 0 and (rows[at(table[at(slot)])] ^ mask) & key_bits:
+            slot = (slot + 1) & last_slot
+        twin = table[at(slot)]
+        if twin >= 0:
+            rows[at(twin)] &= mask
+            weights[at(twin)] += weights[at(row)]
+            for word in range(1, spilled + 1):
+                masks.words[word, at(twin)] &= masks.words[word, at(row)]
+        else:
+            table[at(slot)] = filled
+            rows[at(filled)], weights[at(filled)] = mask, weights[at(row)]
+            for word in range(1, spilled + 1):
+                masks.words[word, at(filled)] = masks.words[word, at(row)]
+            filled += 1
+    return filled
+
+
+@step
+def _select(masks: Masks, start: int, stop: int, bits: int, filled: int) -> tuple[int, int]:
+    """Copies the rows that hold all the bits to `filled`. Returns their end and their intersection."""
+    common = -1
+    for row in range(start, stop):
+        mask = masks.rows[at(row)]
+        masks.rows[at(filled)], masks.weights[at(filled)] = mask, masks.weights[at(row)]
+        holds = np.int64(mask & bits == bits)
+        common &= mask | (holds - 1)
+        filled += holds  # type: ignore[assignment]
+    return filled, common
+
+
+@step
+def _select_spills(masks: Masks, start: int, stop: int, bit: int, spilled: int) -> int:
+    """`_select` for the spills. Returns how many are still in use, or -1 if an item is in all the rows."""
+    in_use = 0
+    for word in range(1, spilled + 1):
+        common, union, filled = -1, 0, stop
+        for row in range(start, stop):
+            spill = masks.words[in_use + 1, at(filled)] = masks.words[word, at(row)]
+            holds = np.int64(masks.rows[at(row)] & bit != 0)
+            common &= spill | (holds - 1)
+            union |= spill & -holds
+            filled += holds  # type: ignore[assignment]
+        if common:
+            return -1
+        in_use += union != 0
+    return in_use
+
+
+@step
+def _frequent(masks: Masks, depth: int, start: int, stop: int, bits: int, min_count: int) -> int:
+    """Counts each of the bits into level `depth`, and returns those that reach `min_count`."""
+    frequent = 0
+    while bits:
+        bit = bits & -bits
+        count = masks.counts[at(depth), at(lowest_bit(bits))] = _weight_with(masks, start, stop, bit)
+        frequent |= bit * (count >= min_count)
+        bits ^= bit
+    return frequent
+
+
+@step
+def _weight_with(masks: Masks, start: int, stop: int, bits: int) -> int:
+    total = 0
+    for row in range(start, stop):
+        total += masks.weights[at(row)] * (masks.rows[at(row)] & bits == bits)
+    return total
+
+
+@step
+def _union(masks: Masks, start: int, stop: int) -> int:
+    union = 0
+    for row in range(start, stop):
+        union |= masks.rows[at(row)]
+    return union
+
+
+@step
+def _append(stack: Int32s, size: int, labels: Int32s, bits: int) -> int:
+    while bits:
+        stack[at(size)] = labels[at(lowest_bit(bits))]
+        bits &= bits - 1
+        size += 1
+    return size
+
+
+@step
+def _push(levels: Int64s, depth: int, fields: tuple[int, ...]) -> None:
+    for field in range(len(fields)):
+        levels[at(depth), field] = fields[field]

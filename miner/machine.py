@@ -1,0 +1,85 @@
+"""Machine operations that numba has no name for. They work in kernels only, on any processor."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+CHUNK = 16
+
+_INT32 = ir.IntType(32)
+_CHUNK = ir.VectorType(_INT32, CHUNK)
+_NEVER_ZERO = ir.IntType(1)(1)
+
+
+def _on_int64(emit: Callable[..., Any]) -> Callable[[int], int]:
+    def typer(_context: Any, _value: Any) -> Any:
+        return numba.int64(numba.int64), lambda _c, builder, _s, args: emit(builder, args[0])
+
+    return cast(Callable[[int], int], intrinsic(typer))
+
+
+popcount = _on_int64(lambda builder, value: builder.ctpop(value))
+lowest_bit = _on_int64(lambda builder, value: builder.cttz(value, _NEVER_ZERO))
+highest_bit = _on_int64(lambda builder, value: builder.sub(value.type(63), builder.ctlz(value, _NEVER_ZERO)))
+
+
+def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(typer))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+@_operation
+def fetch_and_increment(_context: Any, array: Any, _index: Any) -> Any:
+    """Returns `array[index]` and adds one to it, atomically."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.atomic_rmw(
+            "add", _address(context, builder, array, *args), args[1].type(1), "monotonic"
+        )
+
+    return numba.int64(array, numba.int64), emit
+
+
+@_operation
+def prefetch(_context: Any, array: Any, _index: Any) -> Any:
+    """Starts loading `array[index]` into the cache. The index may be out of bounds."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        read, keep_in_all_caches, data = _INT32(0), _INT32(3), _INT32(1)
+        builder.call(function, [address, read, keep_in_all_caches, data])
+
+    return numba.void(array, numba.int64), emit
+
+
+@_operation
+def copy_chunk(_context: Any, target: Any, _to: Any, source: Any, _start: Any) -> Any:
+    """`target[to:to + CHUNK] = source[start:start + CHUNK]` on int32 arrays, as one vector move."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        write = builder.bitcast(_address(context, builder, target, *args[:2]), _CHUNK.as_pointer())
+        read = builder.bitcast(_address(context, builder, source, *args[2:]), _CHUNK.as_pointer())
+        builder.store(builder.load(read, align=4), write, align=4)
+
+    return numba.void(target, numba.int64, source, numba.int64), emit
+
+
+@_operation
+def fill_chunk(_context: Any, target: Any, _to: Any, _value: Any) -> Any:
+    """`target[to:to + CHUNK] = value` on an int32 array, as one vector move."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        write = builder.bitcast(_address(context, builder, target, *args[:2]), _CHUNK.as_pointer())
+        first = builder.insert_element(_CHUNK(None), args[2], _INT32(0))
+        builder.store(builder.shuffle_vector(first, first, _CHUNK(None)), write, align=4)
+
+    return numba.void(target, numba.int64, numba.int32), emit

@@ -1,0 +1,1 @@
+"""The questions that a window answers, and their results."""

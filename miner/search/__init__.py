@@ -1,0 +1,1 @@
+"""What every search shares: its goal, threads, the store of found patterns, and their order."""

@@ -1,0 +1,51 @@
+"""The handle by which another thread stops a search, and the threads that a search runs on."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+
+from miner.errors import Cancelled, InvalidInput
+
+T = TypeVar("T")
+
+MAX_PATTERNS = 10_000_000
+
+
+class Control:
+    """Limits one question. `on_thread` is called at the start of each thread that works on it."""
+
+    def __init__(
+        self, max_patterns: int = MAX_PATTERNS, on_thread: Callable[[], object] | None = None
+    ) -> None:
+        self.max_patterns = max_patterns
+        self.flag = np.zeros(1, np.int64)  # kernels poll this
+        self._on_thread = on_thread
+
+    def cancel(self) -> None:
+        self.flag[0] = 1
+
+    def check(self) -> None:
+        if self.flag[0]:
+            raise Cancelled("The search was cancelled.")
+
+    def run(self, work: Callable[[int], T], threads: int) -> list[T]:
+        """Calls `work(0)` … `work(threads - 1)` at once. The caller only waits, so Ctrl-C gets through."""
+        with ThreadPoolExecutor(threads, "pbv-search", self._on_thread) as pool:
+            try:
+                results = list(pool.map(work, range(threads)))
+            except BaseException:
+                self.cancel()
+                raise
+        self.check()
+        return results
+
+
+def thread_count(threads: int | None) -> int:
+    if threads is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise InvalidInput(f"threads must be at least 1, got {threads}.")
+    return threads

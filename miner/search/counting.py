@@ -1,0 +1,148 @@
+"""Counts given itemsets as VIFCI §4.4 does: the weighted popcount of the AND of their items' rows.
+
+Columns are laid out so that all 64 in a word have one weight and one group. The bit matrix is built a
+band of words at a time, and only for the items asked about.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Floats, Int32s, Int64s, bounds_of
+from miner.jit import at, kernel, step
+from miner.machine import popcount
+from miner.search.control import Control
+from miner.search.ordering import Patterns, order_by, renumbered
+from miner.store.columns import Columns
+from miner.store.names import Names
+
+_BAND_WORDS = 1 << 21
+_NARROWEST_BAND = 16
+_WIDEST_BAND = 1024
+
+
+class Tally(NamedTuple):
+    """By itemset and group: Σw and Σw(w-1) over the columns that hold the itemset."""
+
+    counts: Int64s
+    variances: Floats
+
+
+class _Layout(NamedTuple):
+    columns: Int64s  # by word and bit; -1 is padding
+    weights: Int64s
+    groups: Int64s
+
+
+class _Itemsets(NamedTuple):
+    """Items are rows of the band, rarest first. `order` visits itemsets with a common prefix together."""
+
+    order: Int64s
+    bounds: Int64s
+    rows: Int32s
+
+
+def count_itemsets(
+    columns: Columns, patterns: Patterns, control: Control, threads: int = 1, groups: Int64s | None = None
+) -> Tally:
+    """`groups` puts each column in a group, numbered from 0. Without it there is one. No itemset is empty."""
+    groups = np.zeros(columns.size, np.int64) if groups is None else groups
+    ids = columns.names.find(Names.of(patterns.names))
+    item_counts = np.append(columns.item_counts(columns.weights), 0)[ids]
+    places = np.argsort(np.argsort(item_counts)).astype(np.int32)
+    row_of_item = np.full(columns.names.size + 1, len(ids), np.int32)  # the last row takes all other items
+    row_of_item[ids] = places
+    rows = renumbered(patterns, places)
+    itemsets = _Itemsets(
+        order_by(np.zeros(patterns.size, np.int64), patterns.bounds, rows), patterns.bounds, rows
+    )
+    layout = _lay_out(columns.weights, groups)
+    width = min(max(_BAND_WORDS // (len(ids) + 1), _NARROWEST_BAND), _WIDEST_BAND)
+    shape = patterns.size, int(groups.max(initial=0)) + 1
+    tally = Tally(np.zeros(shape, np.int64), np.zeros(shape))
+    depth = int(np.diff(patterns.bounds).max(initial=0))
+    shares = np.array_split(itemsets.order, min(threads, patterns.size // 1000 + 1))
+
+    def count(share: int) -> None:
+        stack = np.empty((depth, 2, width + 1), np.int64)
+        for first in range(0, len(layout.weights), width):
+            part = _Layout(*(field[first : first + width] for field in layout))
+            band = np.zeros((len(ids) + 1, len(part.weights)), np.int64)
+            _fill(columns.bounds, columns.items, row_of_item, part.columns, band)
+            _count(itemsets._replace(order=shares[share]), band, part, stack, tally, control.flag)
+
+    control.run(count, len(shares))
+    return tally
+
+
+def _lay_out(weights: Int64s, groups: Int64s) -> _Layout:
+    columns = np.flatnonzero(weights)
+    columns = columns[np.lexsort((-weights[columns], groups[columns]))]
+    changes = (np.diff(weights[columns], prepend=0) != 0) | (np.diff(groups[columns], prepend=-1) != 0)
+    starts = np.flatnonzero(changes)
+    sizes = np.diff(starts, append=len(columns))
+    words = bounds_of(-(-sizes // 64))
+    slots = np.full(words[-1] * 64, -1)
+    slots[np.arange(len(columns)) + np.repeat(words[:-1] * 64 - starts, sizes)] = columns
+    slots = slots.reshape(-1, 64)
+    return _Layout(slots, weights[slots[:, 0]], groups[slots[:, 0]])
+
+
+@kernel
+def _fill(bounds: Int64s, items: Int32s, row_of_item: Int32s, columns: Int64s, band: Int64s) -> None:
+    for word in range(len(columns)):
+        for bit in range(64):
+            column = columns[word, bit]
+            if column >= 0:
+                for entry in range(bounds[column], bounds[column + 1]):
+                    band[at(row_of_item[at(items[at(entry)])]), word] |= 1 << bit
+
+
+@kernel
+def _count(sets: _Itemsets, band: Int64s, layout: _Layout, stack: Int64s, tally: Tally, stop: Int64s) -> None:
+    """`stack[d]` is the AND of the first d + 1 rows: its non-zero words' numbers, and their bits."""
+    previous = previous_length = 0
+    for itemset in sets.order:
+        if stop[0]:
+            return
+        start = sets.bounds[itemset]
+        length, shared = sets.bounds[itemset + 1] - start, 0
+        while (
+            shared < min(length, previous_length)
+            and sets.rows[start + shared] == sets.rows[previous + shared]
+        ):
+            shared += 1
+        for depth in range(shared, length):
+            _intersect(stack, depth, band[sets.rows[start + depth]])
+        previous, previous_length = start, length
+        words, bits = stack[length - 1, 0], stack[length - 1, 1]
+        place = 0
+        while place < words[-1]:
+            weight, group, columns = layout.weights[words[place]], layout.groups[words[place]], 0
+            while place < words[-1] and _is_like(layout, words[at(place)], weight, group):
+                columns += popcount(bits[at(place)])
+                place += 1
+            tally.counts[itemset, group] += columns * weight
+            tally.variances[itemset, group] += columns * weight * (weight - 1.0)
+
+
+@step
+def _is_like(layout: _Layout, word: int, weight: int, group: int) -> bool:
+    return layout.weights[at(word)] == weight and layout.groups[at(word)] == group  # type: ignore[no-any-return]
+
+
+@step
+def _intersect(stack: Int64s, depth: int, row: Int64s) -> None:
+    """The last place in a list of word numbers holds its length."""
+    words, bits, size = stack[depth, 0], stack[depth, 1], 0
+    if depth == 0:
+        for word, value in enumerate(row):
+            words[at(size)], bits[at(size)] = word, value
+            size += value != 0
+    else:
+        old_words, old_bits = stack[depth - 1, 0], stack[depth - 1, 1]
+        for place in range(old_words[-1]):
+            value = old_bits[place] & row[at(old_words[place])]
+            words[at(size)], bits[at(size)] = old_words[place], value
+            size += value != 0
+    words[-1] = size

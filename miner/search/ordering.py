@@ -1,0 +1,206 @@
+"""Puts found patterns in the documented order: by count, highest first, then by length, then by items."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Bools, Int32s, Int64s, bounds_of
+from miner.jit import at, kernel, step
+from miner.machine import lowest_bit
+from miner.search.control import Control
+from miner.search.sink import Found
+from miner.store.names import Names
+
+_ALONE = 20_000  # below this many patterns, threads cost more than they save
+
+
+class Patterns(NamedTuple):
+    """Patterns in flat arrays. A token is a place in `names`, which is sorted by code point.
+
+    In a sequence, an item that continues an element has `len(names)` added. So tokens compare as the
+    lists of items, or of elements, that they spell.
+    """
+
+    counts: Int64s
+    bounds: Int64s
+    tokens: Int32s
+    names: list[str]
+
+    @property
+    def size(self) -> int:
+        return len(self.counts)
+
+    def take(self, chosen: Int64s) -> "Patterns":
+        bounds = bounds_of(self.bounds[chosen + 1] - self.bounds[chosen])
+        tokens = np.empty(bounds[-1], np.int32)
+        _copy_rows(self.bounds, self.tokens, chosen, tokens)
+        return Patterns(self.counts[chosen], bounds, tokens, self.names)
+
+
+def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bool = False) -> Patterns:
+    """Joins the threads' patterns, in no order, and sorts the items of each set or element.
+
+    A search's token is an id in `names`, or the id's complement (~id) where it opens a later element
+    of a sequence.
+    """
+    used = np.zeros(names.size, np.bool_)
+    for part in parts:
+        _mark(part.tokens, used)
+    ids = np.flatnonzero(used)
+    words = names.decode(ids)
+    places = np.empty(names.size, np.int32)
+    places[ids[sorted(range(len(words)), key=words.__getitem__)]] = np.arange(len(words))
+    starts = np.cumsum([0, *(len(part.tokens) for part in parts)])
+    tokens = np.empty(starts[-1], np.int32)
+
+    def spell(index: int) -> None:
+        scratch = np.zeros(len(words) // 64 + 1, np.int64)
+        _spell(parts[index], places, len(words) * sequences, scratch, tokens[starts[index] :])
+
+    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
+    if len(counts) < _ALONE:
+        for index in range(len(parts)):
+            spell(index)
+    else:
+        control.run(spell, len(parts))
+    bounds = np.concatenate(
+        [[0], *(part.bounds[1:] + start for part, start in zip(parts, starts, strict=False))]
+    )
+    return Patterns(counts, bounds, tokens, sorted(words))
+
+
+def renumbered(patterns: Patterns, places: Int32s) -> Int32s:
+    """The itemsets' tokens, each replaced by its place in another order and sorted again."""
+    tokens = np.empty_like(patterns.tokens)
+    found = Found(patterns.counts, patterns.bounds, patterns.tokens)
+    _spell(found, places, 0, np.zeros(len(places) // 64 + 1, np.int64), tokens)
+    return tokens
+
+
+def order(patterns: Patterns) -> Int64s:
+    """The permutation that sorts the patterns."""
+    lengths = np.diff(patterns.bounds)
+    below_top = patterns.counts.max(initial=0) - patterns.counts
+    return order_by(below_top * (int(lengths.max(initial=0)) + 1) + lengths, patterns.bounds, patterns.tokens)
+
+
+def order_by(standings: Int64s, bounds: Int64s, tokens: Int32s) -> Int64s:
+    """The permutation that sorts rows by their standings, which it overwrites, then by their tokens.
+
+    Each round packs a pattern's standing so far, its next few tokens and its index into one integer,
+    because numpy sorts plain integers several times faster than anything compares rows.
+    """
+    lengths = np.diff(bounds)
+    index_bits = len(lengths).bit_length()
+    token_bits = int(tokens.max(initial=1)).bit_length()
+    if int(standings.max(initial=0)).bit_length() + index_bits > 63:
+        standings = np.unique(standings, return_inverse=True)[1]
+    result = np.arange(len(lengths))
+    tied, depth = _Tied(result.copy(), standings), 0
+    while len(tied.places):
+        width = (63 - index_bits - int(tied.standings.max()).bit_length()) // token_bits
+        keys = np.empty(len(tied.places), np.int64)
+        _pack(bounds, tokens, result, tied, (depth, width, token_bits, index_bits), keys)
+        keys.sort()
+        depth += width
+        left = _unpack(keys, index_bits, lengths, depth, result, tied)
+        tied = _Tied(tied.places[:left], tied.standings[:left])
+    return result
+
+
+class _Tied(NamedTuple):
+    """The places in the result that are not settled, and how their patterns rank so far."""
+
+    places: Int64s
+    standings: Int64s
+
+
+@kernel
+def _pack(
+    bounds: Int64s,
+    tokens: Int32s,
+    result: Int64s,
+    tied: _Tied,
+    layout: tuple[int, int, int, int],
+    keys: Int64s,
+) -> None:
+    depth, width, token_bits, index_bits = layout
+    for i in range(len(keys)):
+        pattern = result[at(tied.places[i])]
+        start = bounds[at(pattern)] + depth
+        taken = min(width, bounds[at(pattern + 1)] - start)
+        key = tied.standings[i]
+        for token in range(start, start + taken):
+            key = key << token_bits | tokens[at(token)]
+        keys[i] = key << (token_bits * (width - taken) + index_bits) | pattern
+
+
+@kernel
+def _unpack(keys: Int64s, index_bits: int, lengths: Int64s, depth: int, result: Int64s, tied: _Tied) -> int:
+    """Writes the sorted patterns to their places, and moves those still tied to the front of `tied`."""
+    left, standing = 0, -1
+    for i, key in enumerate(keys):
+        pattern, place = key & ((1 << index_bits) - 1), tied.places[i]
+        result[at(place)] = pattern
+        as_previous = i > 0 and (keys[i - 1] ^ key) >> index_bits == 0
+        as_next = i + 1 < len(keys) and (keys[i + 1] ^ key) >> index_bits == 0
+        if (as_previous or as_next) and lengths[at(pattern)] > depth:
+            standing += not as_previous
+            tied.places[left], tied.standings[left] = place, standing
+            left += 1
+    return left
+
+
+@kernel
+def _mark(tokens: Int32s, used: Bools) -> None:
+    for token in tokens:
+        used[at(token ^ (token >> 31))] = True
+
+
+@kernel
+def _spell(found: Found, places: Int32s, continuing: int, scratch: Int64s, tokens: Int32s) -> None:
+    for pattern in range(len(found.counts)):
+        start, stop = found.bounds[pattern], found.bounds[pattern + 1]
+        while start < stop:
+            opening = found.tokens[at(start)]
+            tokens[at(start)] = places[at(opening ^ (opening >> 31))]
+            end = start + 1
+            while end < stop and found.tokens[at(end)] >= 0:
+                tokens[at(end)] = places[at(found.tokens[at(end)])]
+                end += 1
+            if end - start > 1:
+                _sort(tokens, start, end, scratch)
+                for entry in range(start + 1, end if continuing else start):
+                    tokens[at(entry)] += continuing
+            start = end
+
+
+@step
+def _sort(tokens: Int32s, start: int, stop: int, scratch: Int64s) -> None:
+    """Sorts distinct tokens: through a bit set where that is short beside them, else by insertion."""
+    if len(scratch) <= (stop - start) * (stop - start) // 8 + 1:
+        for entry in range(start, stop):
+            scratch[at(tokens[at(entry)] >> 6)] |= 1 << (tokens[at(entry)] & 63)
+        for word in range(len(scratch)):
+            bits, scratch[word] = scratch[word], 0
+            while bits:
+                tokens[at(start)] = word * 64 + lowest_bit(bits)
+                bits &= bits - 1
+                start += 1
+        return
+    for entry in range(start + 1, stop):
+        token = tokens[at(entry)]
+        while entry > start and tokens[at(entry - 1)] > token:
+            tokens[at(entry)] = tokens[at(entry - 1)]
+            entry -= 1
+        tokens[at(entry)] = token
+
+
+@kernel
+def _copy_rows(bounds: Int64s, tokens: Int32s, chosen: Int64s, copied: Int32s) -> None:
+    filled = 0
+    for row in chosen:
+        for entry in range(bounds[at(row)], bounds[at(row + 1)]):
+            copied[at(filled)] = tokens[at(entry)]
+            filled += 1

@@ -1,0 +1,172 @@
+"""Where a search thread puts its patterns, and how `limit` raises the threshold as it goes.
+
+Patterns rank by count, then by shortness, and the two are packed into one merit. The threads share a bar:
+a merit that more than `limit` known patterns reach. Nothing below the bar can be in the answer, and since
+extending a pattern never raises its merit, nothing that extends it can either.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Int32s, Int64s
+from miner.errors import TooManyPatterns
+from miner.jit import at, step
+from miner.machine import fetch_and_increment
+from miner.search.control import Control
+from miner.search.goal import Goal
+
+_LENGTH_BITS = 20
+_LENGTH_MASK = (1 << _LENGTH_BITS) - 1
+_HIGHEST_COUNT = 1 << 42
+_TOKENS_A_PATTERN = 32
+
+# `Sink.shared`. The bar is read all the time, so it keeps off the cache line that is written.
+_NEXT_TASK, _BAR, _HALT = 0, 16, 17
+_TOO_MANY, _OUT_OF_ROOM = 1, 2
+# `Sink.state`
+_SIZE, _NEXT_PRUNING = 0, 1
+
+
+class Sink(NamedTuple):
+    """Pattern i has count `counts[i]` and the tokens `tokens[bounds[i]:bounds[i + 1]]`."""
+
+    counts: Int64s
+    bounds: Int64s
+    tokens: Int32s
+    state: Int64s
+    shared: Int64s
+    cancelled: Int64s
+    limit: int
+
+
+class Found(NamedTuple):
+    counts: Int64s
+    bounds: Int64s
+    tokens: Int32s
+
+
+def collect(search: Callable[[Sink, int], object], goal: Goal, threads: int, control: Control) -> list[Found]:
+    """Runs `search(sink, room)` on each thread, and again with more room if one calls `out_of_room`.
+
+    `room` multiplies the size of the search's scratch arrays. Like the sinks, those are `np.empty`
+    and generous: only the pages that get written take memory.
+    """
+    room = 1
+    while True:
+        shared = np.zeros(_HALT + 1, np.int64)
+        shared[_BAR] = min(goal.min_count, _HIGHEST_COUNT) << _LENGTH_BITS
+        sinks = [_new_sink(shared, goal.limit, control) for _ in range(threads)]
+        control.run(lambda thread: search(sinks[thread], room), threads)  # noqa: B023
+        if shared[_HALT] != _OUT_OF_ROOM:
+            break
+        room *= 4
+    sizes = [int(sink.state[_SIZE]) for sink in sinks]
+    if shared[_HALT] == _TOO_MANY or sum(sizes) > control.max_patterns:
+        raise too_many_patterns(control)
+    return [
+        Found(sink.counts[:size], sink.bounds[: size + 1], sink.tokens[: sink.bounds[size]])
+        for sink, size in zip(sinks, sizes, strict=True)
+    ]
+
+
+def too_many_patterns(control: Control) -> TooManyPatterns:
+    return TooManyPatterns(
+        f"The search passed the limit of {control.max_patterns:,} patterns, or "
+        f"{control.max_patterns * _TOKENS_A_PATTERN:,} items in them. Raise min_support, set max_length "
+        "or a lower limit, or ask for closed or maximal patterns."
+    )
+
+
+def _new_sink(shared: Int64s, limit: int, control: Control) -> Sink:
+    capacity = control.max_patterns
+    bounds = np.empty(capacity + 1, np.int64)
+    bounds[0] = 0
+    state = np.zeros(16, np.int64)
+    state[_NEXT_PRUNING] = limit + 1
+    tokens = np.empty(capacity * _TOKENS_A_PATTERN, np.int32)
+    return Sink(np.empty(capacity, np.int64), bounds, tokens, state, shared, control.flag, limit)
+
+
+@step
+def next_task(sink: Sink) -> int:
+    """0, 1, 2…, each to one thread."""
+    return fetch_and_increment(sink.shared, _NEXT_TASK)  # type: ignore[no-any-return]
+
+
+@step
+def halted(sink: Sink) -> bool:
+    return (sink.shared[_HALT] | sink.cancelled[0]) != 0  # type: ignore[no-any-return]
+
+
+@step
+def out_of_room(sink: Sink) -> None:
+    sink.shared[_HALT] = _OUT_OF_ROOM
+
+
+@step
+def threshold(sink: Sink) -> int:
+    """The lowest count that can still be in the answer."""
+    return sink.shared[_BAR] >> _LENGTH_BITS  # type: ignore[no-any-return]
+
+
+@step
+def admits(sink: Sink, count: int, length: int) -> bool:
+    return _merit(count, length) >= sink.shared[_BAR]  # type: ignore[no-any-return]
+
+
+@step
+def reserve(sink: Sink, count: int, length: int) -> int:
+    """Adds a pattern, and returns where in `sink.tokens` to write it, or -1 if the search must halt."""
+    if sink.state[_SIZE] >= sink.state[_NEXT_PRUNING]:
+        _raise_bar(sink)
+    size = sink.state[_SIZE]
+    start = sink.bounds[at(size)]
+    if size == len(sink.counts) or start + length > len(sink.tokens):
+        sink.shared[_HALT] = _TOO_MANY
+        return -1
+    sink.counts[at(size)] = count
+    sink.bounds[at(size + 1)] = start + length
+    sink.state[_SIZE] = size + 1
+    return start  # type: ignore[no-any-return]
+
+
+@step
+def _merit(count: int, length: int) -> int:
+    return count << _LENGTH_BITS | (_LENGTH_MASK - length)
+
+
+@step
+def _merit_of(sink: Sink, pattern: int) -> int:
+    return _merit(sink.counts[at(pattern)], sink.bounds[at(pattern + 1)] - sink.bounds[at(pattern)])
+
+
+@step
+def _raise_bar(sink: Sink) -> None:
+    """Bisects for the highest merit that more than `limit` of this thread's patterns reach."""
+    size = sink.state[_SIZE]
+    bar = ceiling = sink.shared[_BAR]
+    for pattern in range(size):
+        ceiling = max(ceiling, _merit_of(sink, pattern))
+    while bar < ceiling:
+        middle = ceiling - (ceiling - bar) // 2
+        reaching = 0
+        for pattern in range(size):
+            reaching += _merit_of(sink, pattern) >= middle
+        bar, ceiling = (middle, ceiling) if reaching > sink.limit else (bar, middle - 1)
+    # Threads race here, but whichever bar stays is one that some thread has proved.
+    sink.shared[_BAR] = max(bar, sink.shared[_BAR])
+    kept = filled = start = 0
+    for pattern in range(size):
+        count, stop = sink.counts[pattern], sink.bounds[pattern + 1]
+        if _merit(count, stop - start) >= bar:
+            for token in range(start, stop):
+                sink.tokens[filled] = sink.tokens[token]
+                filled += 1
+            sink.counts[kept] = count
+            kept += 1
+            sink.bounds[kept] = filled
+        start = stop
+    sink.state[_SIZE] = kept
+    sink.state[_NEXT_PRUNING] = max(kept, sink.limit) * 3 // 2 + 16

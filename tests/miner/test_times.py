@@ -1,0 +1,50 @@
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from miner import InvalidInput
+from miner.times import parse_duration, parse_time, parse_times
+
+MIDNIGHT = 1_798_848_000  # 2027-01-02
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        *(MIDNIGHT * 1000**power for power in range(4)),
+        float(MIDNIGHT),
+        str(MIDNIGHT),
+        "2027-01-02",
+        "20270102",
+        "2027-01-02T00:00:00Z",
+        "2027-01-02t00:00:00.000000000z",
+        "2027-01-02 01:00+01:00",
+        date(2027, 1, 2),
+        datetime(2027, 1, 2),
+        datetime(2027, 1, 2, tzinfo=UTC),
+        np.datetime64("2027-01-02", "ns"),
+    ],
+)
+def test_every_spelling_gives_the_same_time(value):
+    assert parse_time(value) == MIDNIGHT * 10**6
+    assert parse_times([value, value]).tolist() == [MIDNIGHT * 10**6] * 2
+
+
+@pytest.mark.parametrize(
+    "value", ["02/01/2027", "", True, None, float("nan"), 10**30, np.datetime64("NaT"), []]
+)
+def test_what_is_not_a_time_is_refused(value):
+    with pytest.raises(InvalidInput, match="is not a time"):
+        parse_times([value])
+
+
+@pytest.mark.parametrize("value", ["90m", "1h30m", "1.5h", "1h 30m", "5400", 5400, timedelta(minutes=90)])
+def test_every_spelling_gives_the_same_duration(value):
+    assert parse_duration(value, "last") == 5400 * 10**6
+
+
+@pytest.mark.parametrize("value", ["", "1 month", "1M", "-1h", -1, "h", "9" * 18 + "w"])
+def test_a_bad_duration_names_its_field(value):
+    with pytest.raises(InvalidInput, match="last must be a duration"):
+        parse_duration(value, "last")
