@@ -1,0 +1,1 @@
+"""The messages on the topics, and the documents generated from them."""

@@ -18,7 +18,7 @@ from miner.store.baskets import Item, columns_of, item_list
 from miner.store.window import Window
 from miner.times import Duration, parse_duration, to_datetime
 
-MAX_STEPS = 10_000
+MAX_STEPS = 5000
 MAX_POINTS = 1_000_000
 
 # A longer run of empty steps is left out, so that one stray timestamp doesn't swamp a series.

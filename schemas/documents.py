@@ -1,0 +1,91 @@
+"""Generates the JSON Schema and AsyncAPI files beside this one: `python -m schemas.documents`."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from schemas.reply import RESULTS, ErrorReply, Reply
+from schemas.request import AnyRequest
+from schemas.transaction import Basket, Transaction
+
+FOLDER = Path(__file__).parent
+
+_DIALECT = "https://json-schema.org/draft/2020-12/schema"
+_MESSAGES: dict[str, list[Any]] = {
+    "transaction": [Transaction, Basket],
+    "request": list(AnyRequest.__args__),
+    "reply": [*(Reply[result] for result in RESULTS.values()), ErrorReply],  # type: ignore[valid-type]
+}
+_ECHOED = {
+    "kafka_correlationId": {"description": "Any bytes. The reply carries them back."},
+    "traceparent": {"type": "string", "description": "The reply carries it back."},
+}
+_ROUTING = {
+    "kafka_replyTopic": {
+        "type": "string",
+        "description": "Honoured if it starts with the reply topic's name.",
+    },
+    "kafka_replyPartition": {"description": "A 4-byte big-endian integer."},
+}
+
+
+def documents() -> dict[str, str]:
+    """The text of each file, by name."""
+    files = {"asyncapi.json": _asyncapi()}
+    for name in _MESSAGES:
+        schema, definitions = _schema(name, "#/$defs/{name}")
+        files[f"{name}.schema.json"] = {"$schema": _DIALECT, **schema, "$defs": definitions}
+    return {
+        name: msgspec.json.format(msgspec.json.encode(body)).decode() + "\n" for name, body in files.items()
+    }
+
+
+def _schema(message: str, reference: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    forms, definitions = msgspec.json.schema_components(_MESSAGES[message], ref_template=reference)
+    if message == "request":
+        definitions["Itemsets"]["required"].remove("type")
+    return {"title": f"pbv-worker {message}", "anyOf": forms}, definitions
+
+
+def _asyncapi() -> dict[str, Any]:
+    messages, schemas = {}, {}
+    for name in _MESSAGES:
+        # Requests and replies each have a type named Support.
+        payload, definitions = _schema(name, f"#/components/schemas/{name}.{{name}}")
+        messages[name] = {"contentType": "application/json", "payload": payload}
+        schemas |= {f"{name}.{kind}": definition for kind, definition in definitions.items()}
+    for name, headers in (("request", _ECHOED | _ROUTING), ("reply", _ECHOED)):
+        messages[name]["headers"] = {"type": "object", "properties": headers}
+        messages[name]["correlationId"] = {"location": "$message.payload#/id"}
+    messages["deadLetter"] = {"summary": "The rejected record, with the cause in __connect.errors.* headers."}
+    addresses = {
+        "transaction": "transactions",
+        "request": "pbv.requests",
+        "reply": "pbv.replies",
+        "deadLetter": "pbv.dead-letters",
+    }
+    channel = {name: {"$ref": f"#/channels/{name}"} for name in addresses}
+    return {
+        "asyncapi": "3.0.0",
+        "info": {"title": "pbv-worker", "version": "1", "description": "The topics, by their default names."},
+        "channels": {
+            name: {"address": address, "messages": {name: {"$ref": f"#/components/messages/{name}"}}}
+            for name, address in addresses.items()
+        },
+        "operations": {
+            "ingest": {"action": "receive", "channel": channel["transaction"]},
+            "answer": {
+                "action": "receive",
+                "channel": channel["request"],
+                "reply": {"channel": channel["reply"]},
+            },
+            "reject": {"action": "send", "channel": channel["deadLetter"]},
+        },
+        "components": {"messages": messages, "schemas": schemas},
+    }
+
+
+if __name__ == "__main__":
+    for file_name, text in documents().items():
+        (FOLDER / file_name).write_text(text, encoding="utf-8")

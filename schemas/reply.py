@@ -1,0 +1,170 @@
+"""What the reply topic carries. A result has count_low and count_high only if the reply is not exact."""
+
+from datetime import datetime
+from typing import Any, Generic, Literal, TypeVar
+
+import msgspec
+from msgspec import Struct, field
+
+from schemas.request import Id
+
+Code = Literal[
+    "invalid_request",
+    "too_coarse",
+    "too_many_patterns",
+    "timeout",
+    "not_caught_up",
+    "history_unavailable",
+    "internal",
+]
+
+
+class Result(Struct, omit_defaults=True, gc=False):
+    pass
+
+
+class Itemset(Result):
+    items: list[str]
+    count: int
+    support: float
+    count_low: int | None = None
+    count_high: int | None = None
+
+
+class SequentialPattern(Result):
+    elements: list[list[str]]
+    count: int
+    support: float
+    count_low: int | None = None
+    count_high: int | None = None
+
+
+class Rule(Result):
+    """conviction is null where it is infinite."""
+
+    antecedent: list[str]
+    consequent: list[str]
+    count: int
+    support: float
+    confidence: float
+    lift: float
+    leverage: float
+    conviction: float | None
+    count_low: int | None = None
+    count_high: int | None = None
+
+
+class Point(Result):
+    since: datetime = field(name="from")
+    until: datetime = field(name="to")
+    transactions: int
+    count: int
+    support: float
+    exact: bool
+    count_low: int | None = None
+    count_high: int | None = None
+
+
+class Support(Result):
+    items: list[str]
+    count: int
+    support: float
+    series: list[Point] | None = None
+    count_low: int | None = None
+    count_high: int | None = None
+
+
+class Change(Result):
+    """growth is support over baseline_support, and null where that is zero."""
+
+    items: list[str]
+    count: int
+    support: float
+    baseline_count: int
+    baseline_support: float
+    growth: float | None
+    z: float
+    count_low: int | None = None
+    count_high: int | None = None
+    baseline_count_low: int | None = None
+    baseline_count_high: int | None = None
+
+
+class Level(Result):
+    """At level k, a column stands for about 2^k transactions."""
+
+    level: int
+    columns: int
+    transactions: int
+    since: datetime = field(name="from")
+    until: datetime = field(name="to")
+
+
+class Partition(Result):
+    """Answers are exact after exact_after, and everywhere if that is null."""
+
+    partition: int
+    next_offset: int
+    transactions: int
+    lost_offsets: int
+    since: datetime | None = field(name="from")
+    until: datetime | None = field(name="to")
+    exact_after: datetime | None
+    levels: list[Level]
+    bytes: int
+    compressions: int
+
+
+R = TypeVar("R")
+
+
+class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
+    """One part of an answer. All parts repeat the other fields and share out the results, in order."""
+
+    id: Id | None
+    status: Literal["ok"]
+    type: str
+    transactions: int
+    baseline_transactions: int | None = None
+    sequences: int | None = None
+    min_count: int | None = None
+    exact: bool
+    lost_offsets: int = 0
+    truncated: bool
+    offsets: dict[int, int]
+    lag: int
+    elapsed_ms: int
+    reply_id: str
+    part: int
+    parts: int
+    results: list[R]
+
+
+class Error(Struct):
+    code: Code
+    message: str
+
+
+class ErrorReply(Struct):
+    id: Id | None
+    status: Literal["error"]
+    error: Error
+
+
+RESULTS: dict[str, type[Result]] = {
+    "itemsets": Itemset,
+    "sequences": SequentialPattern,
+    "rules": Rule,
+    "support": Support,
+    "compare": Change,
+    "status": Partition,
+}
+
+
+def join_parts(parts: list[dict[str, Any]]) -> dict[str, Any]:
+    """The decoded parts of one reply, in order, as a reply of one part."""
+    return parts[0] | {"parts": 1, "results": [result for part in parts for result in part["results"]]}
+
+
+def decode(part: bytes) -> dict[str, Any]:
+    return msgspec.json.decode(part, type=dict[str, Any])

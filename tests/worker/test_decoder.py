@@ -1,0 +1,128 @@
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from miner.store.baskets import columns_of
+from worker.decoding.decoder import Decoder
+from worker.decoding.fields import Fields
+from worker.errors import UsageError
+
+GOOD = b'{"items": ["milk"]}'
+
+
+def baskets_in(decoded):
+    columns = decoded.columns
+    names = columns.names.decode(columns.items)
+    return [names[start:stop] for start, stop in zip(columns.bounds[:-1], columns.bounds[1:], strict=True)]
+
+
+def decode(records, keys=None, **fields):
+    return Decoder(Fields(**fields)).decode([json.dumps(record).encode() for record in records], keys)
+
+
+@given(
+    st.lists(
+        st.lists(st.text(max_size=4) | st.sampled_from('"\\,]é') | st.integers(), max_size=5), max_size=8
+    ),
+    st.data(),
+)
+def test_items_read_as_a_json_parser_reads_them_however_they_are_spelled(baskets, data):
+    styles = st.fixed_dictionaries({"ensure_ascii": st.booleans(), "indent": st.sampled_from([None, 1])})
+    values = [
+        json.dumps(
+            data.draw(st.sampled_from([basket, {"x": [{}], "items": basket}])), **data.draw(styles)
+        ).encode()
+        for basket in baskets
+    ]
+    decoded = Decoder(Fields()).decode(values)
+    assert baskets_in(decoded) == [list(map(str, basket)) for basket in baskets]
+    assert decoded.columns.names.size == len({str(item) for basket in baskets for item in basket})
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"),
+    [
+        (None, "tombstone"),
+        (b"", "malformed"),
+        (b'{"items": ["a"', "malformed"),
+        (b'["a"]\n["b"]', "malformed"),
+        (b"\0\0\0\0\1avro", "malformed"),
+        (b"42", "invalid_field"),
+        (b'{"basket": ["a"]}', "missing_items"),
+        (b'{"items": null}', "missing_items"),
+        (b'{"items": "a,b"}', "invalid_field"),
+        (b'{"items": {"a": 1}}', "invalid_field"),
+        *(
+            (b'{"items": ["a", %b]}' % item, "invalid_field")
+            for item in [b"1.5", b"1e3", b"true", b"null", b"[]", b'"\xff"']
+        ),
+        (b'{"items": [], "timestamp": "yesterday"}', "invalid_field"),
+        (b'{"items": [], "sequence": 1.5}', "invalid_field"),
+        (b'{"items": [], "sequence": "\xff"}', "malformed"),
+        pytest.param(b'["%b"]' % (b"x" * 1025), "too_large", id="long item"),
+        pytest.param(json.dumps(list(range(10_001))).encode(), "too_large", id="large basket"),
+        pytest.param(b'{"items": [], "x": %b}' % (b"[" * 100_000 + b"]" * 100_000), "too_large", id="deep"),
+    ],
+)
+def test_a_bad_record_is_rejected_and_its_neighbours_are_not(value, reason):
+    decoded = Decoder(Fields()).decode([GOOD, value, GOOD])
+    assert [(r.index, r.reason) for r in decoded.rejected] == [(1, reason)]
+    assert (decoded.columns.offsets.tolist(), baskets_in(decoded)) == ([0, 2], [["milk"]] * 2)
+
+
+@given(st.lists(st.binary(max_size=12) | st.text('[]{}"\\,:1a \0', max_size=12).map(str.encode), max_size=6))
+def test_any_bytes_are_either_accepted_or_rejected(values):
+    values += [b'{"items":%b}' % value for value in values]
+    decoded = Decoder(Fields()).decode(values)
+    assert sorted([*decoded.columns.offsets, *(r.index for r in decoded.rejected)]) == list(
+        range(len(values))
+    )
+
+
+def test_times_and_sequence_ids_are_optional():
+    decoded = decode(
+        [
+            {"items": [], "timestamp": "1970-01-01T00:00:02Z", "sequence": 17},
+            [],
+            {"items": [], "timestamp": 3},
+        ]
+    )
+    assert (decoded.columns.times.tolist(), decoded.timed.tolist()) == (
+        [2_000_000, 0, 3_000_000],
+        [True, False, True],
+    )
+    assert (
+        decoded.columns.sequences.tolist()
+        == columns_of([[]] * 3, None, ["17", None, None]).sequences.tolist()
+    )
+
+
+def test_paths_pass_through_lists_and_envelopes():
+    orders = [[{"sku": "a"}, {"note": "shipping"}, {"sku": 7}], [], {"sku": ["b", "c"]}, [{"id": "x"}], None]
+    records = [{"payload": {"after": {"lines": lines, "at": 5}}} for lines in orders]
+    paths = {"items": "payload.after.lines[].sku", "timestamp": "payload.after.at", "sequence": "@key"}
+    decoded = decode(records, [b"ann", None, b"\xff", None, None], **paths)
+    assert baskets_in(decoded) == [["a", "7"], [], ["b", "c"]]
+    assert decoded.columns.times.tolist() == [5_000_000] * 3
+    assert (
+        decoded.columns.sequences[:2].tolist() == columns_of([[]] * 2, None, ["ann", None]).sequences.tolist()
+    )
+    assert [(r.index, r.reason) for r in decoded.rejected] == [(3, "missing_items"), (4, "missing_items")]
+
+
+def test_a_chosen_field_may_hold_a_single_item():
+    assert baskets_in(decode([{"data": {"page": "/cart"}}], items="data.page")) == [["/cart"]]
+    assert baskets_in(decode([{}], [b"/cart"], items="@key")) == [["/cart"]]
+
+
+def test_a_wrong_field_name_lists_the_fields_that_are_there():
+    (rejection,) = decode([{"id": 1, "lines": [{"sku": "a"}]}]).rejected
+    assert "'id', 'lines.sku'" in rejection.message
+
+
+@pytest.mark.parametrize("fields", [{"items": "a..b"}, {"items": "a", "sequence": "a.b"}])
+def test_unusable_paths_are_refused(fields):
+    with pytest.raises(UsageError):
+        Fields(**fields)
