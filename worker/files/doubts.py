@@ -1,0 +1,85 @@
+"""Signs that a table is not laid out as it was taken to be.
+
+Any CSV file can be read as a basket per row, so that reading has to earn its place: real baskets differ in
+length, and an item turns up in any column and in more than one row.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from miner.arrays import Int64s
+from worker.errors import UsageError
+from worker.files.cells import Cells, first
+from worker.files.items import Items
+from worker.files.layouts import Layout
+from worker.files.table import Row, Table
+from worker.files.wording import listed, quoted
+
+# In fewer rows, an item may well stand first in all the baskets that have it.
+_MANY_ROWS = 20
+
+
+def check_baskets(table: Table, items: Items, head: list[Row], names: Row) -> None:
+    """For a file without a header or flags. `names` is the row that would be its header."""
+    if doubt := _doubt(table, items, head):
+        raise UsageError(
+            f"Cannot tell the file's layout: {doubt}. Line {names.line} has {listed(names.cells)}. "
+            "If each line is a basket, pass --input-format baskets. If it is one item, pass --basket-column "
+            "and --item-column, each with a column's name or number. If each column is an item, pass "
+            "--input-format onehot."
+        )
+
+
+def starts_with_stranger(items: Items) -> bool:
+    """Whether there are other rows, and they hold none of the first row's cells."""
+    in_first = items.rows == items.rows.min(initial=len(items.written))
+    codes = items.cells.codes
+    return not in_first.all() and not np.isin(codes[in_first], codes[~in_first]).any()
+
+
+def check_single_items(table: Table, items: Items, layout: Layout, basket_count: int) -> None:
+    """For a row per item, where an export with a list in each cell would pass for baskets of one."""
+    lists = items.cells.matching(r"(?s).*\S *[,;|] *\S.*|\[.*\]")
+    if len(lists) <= basket_count and 3 * lists.sum() > len(lists):
+        assert layout.items
+        example = int(lists.argmax())
+        raise UsageError(
+            f"Line {table.lines[items.rows[example]]}: {layout.name(layout.items[0])} seems to hold a list, "
+            f"{quoted(items.cells[example])}. Give each item its own row or cell, or pass --input-format long "
+            "if that is one item."
+        )
+
+
+def _doubt(table: Table, items: Items, head: list[Row]) -> str | None:
+    sizes = np.bincount(items.rows)
+    sizes = sizes[sizes > 0]
+    if sizes.max(initial=0) <= 1:
+        return "no line has two cells, so it may need --delimiter"
+    if starts_with_stranger(items):
+        return (
+            f"{quoted(next(filter(None, head[0].cells)))} on line {head[0].line} occurs nowhere else, "
+            "like a header, or a title that should be removed"
+        )
+    if len(head) > 3 and 2 * sum("" in row.cells[1:] for row in head) > len(head):
+        return "most rows have gaps, as in a table with a header"
+    return _doubt_of_first_column(table, sizes) if len(sizes) > 1 else None
+
+
+def _doubt_of_first_column(table: Table, sizes: Int64s) -> str | None:
+    start = next(place for place, column in enumerate(table.columns) if len(column.rows))
+    leading, others = table.filled([start])[0], table.filled(range(start + 1, len(table.columns)))[0]
+    shared = leading.where(pc.is_in(leading.values, others.values)).mean() if len(leading) else 0
+    numbers = first(~leading.matching(r"\d+(\.0)?")) is None
+    if np.bincount(sizes).max() >= 0.9 * len(sizes) and (shared < 0.2 or numbers):
+        return "its rows are equally long, as in a table"
+    digits = 2 * leading.matching(r".*\d.*").sum() > len(leading)
+    unique = len(leading.values) == len(leading) > 2
+    if (shared < 0.02 and (digits or unique or len(sizes) >= _MANY_ROWS)) or (numbers and _counts(leading)):
+        return "its first column looks like an id, which --input-format baskets --basket-column 1 leaves out"
+    return None
+
+
+def _counts(numbers: Cells) -> bool:
+    steps = np.diff(numbers.values.cast(pa.float64()).to_numpy()[numbers.codes])
+    return len(numbers.values) > 2 and bool((steps >= 0).all())

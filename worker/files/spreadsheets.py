@@ -1,0 +1,65 @@
+"""Excel and OpenDocument workbooks, through python-calamine."""
+
+import io
+import zipfile
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+from worker.errors import UsageError
+from worker.files.source import check_size
+from worker.files.table import Row, Table, head_of
+from worker.files.wording import listed, quoted
+
+# The first bytes of a zip archive (xlsx, ods) and of a compound document (xls).
+WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+class WorkbookSheet:
+    """The first visible sheet that holds anything."""
+
+    def __init__(self, data: bytes, notes: list[str]) -> None:
+        sheets = _sheets(data)
+        self._cells = next(iter(sheets.values())).to_python(skip_empty_area=False) if sheets else []
+        self._margin = next(iter(sheets.values())).start[1] if sheets else 0
+        if len(sheets) > 1:
+            name, *others = sheets
+            notes.append(f"Read the sheet {quoted(name)}, and not {listed(others)}.")
+        self.head = head_of(self._rows(0))
+
+    def below(self, header: Row | None) -> Table:
+        return Table.of_rows(self._rows(header.line if header else 0))
+
+    def _rows(self, skipped: int) -> Iterator[tuple[int, list[str]]]:
+        for line, cells in enumerate(self._cells[skipped:], skipped + 1):
+            yield line, [cell if type(cell) is str else _text(cell) for cell in cells[self._margin :]]
+
+
+def _sheets(data: bytes) -> dict[str, Any]:
+    try:
+        import python_calamine as calamine
+    except ImportError:
+        raise UsageError(
+            "Reading a spreadsheet needs the extra xlsx. Run pip install 'pbv-worker[xlsx]', "
+            "or save the sheet as CSV."
+        ) from None
+    try:
+        if data.startswith(WORKBOOK_MARKS[0]):
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                check_size(sum(member.file_size for member in archive.infolist()))
+        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        visible = calamine.SheetVisibleEnum.Visible
+        names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
+        return {name: sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).start}
+    except (calamine.CalamineError, zipfile.BadZipFile) as error:
+        raise UsageError(
+            f"The file is not a readable workbook ({quoted(str(error))}). "
+            "If it is a zip archive, unpack it. Otherwise save it again, as xlsx or CSV."
+        ) from None
+
+
+def _text(cell: object) -> str:
+    """A spreadsheet holds every number as a float, an id too."""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, datetime) else str(cell)
