@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from miner.questions.itemsets import Itemset, itemsets
     from miner.questions.results import Results
     from miner.questions.rules import AssociationRule, rules
+    from miner.questions.sequences import SequentialPattern, sequences
     from miner.questions.support import Point, Support, support
     from miner.search.control import Control
     from miner.store.pbv import PBV
@@ -28,6 +29,7 @@ _MODULES = {
     "questions.itemsets": ("Itemset", "itemsets"),
     "questions.results": ("Results",),
     "questions.rules": ("AssociationRule", "rules"),
+    "questions.sequences": ("SequentialPattern", "sequences"),
     "questions.support": ("Point", "Support", "support"),
     "search.control": ("Control",),
     "store.pbv": ("PBV",),
@@ -45,6 +47,7 @@ __all__ = [
     "MinerError",
     "Point",
     "Results",
+    "SequentialPattern",
     "Support",
     "TooCoarse",
     "TooManyPatterns",
@@ -52,6 +55,7 @@ __all__ = [
     "compare",
     "itemsets",
     "rules",
+    "sequences",
     "support",
 ]
 

@@ -1,0 +1,86 @@
+"""What do customers do next?"""
+
+from dataclasses import dataclass
+from typing import Unpack
+
+import numpy as np
+
+from miner.arrays import Int64s
+from miner.errors import InvalidInput
+from miner.questions.estimates import bounds
+from miner.questions.itemsets import best, reported_threshold
+from miner.questions.results import Computed, Results, facts_of, shares, split
+from miner.search.goal import Kind, Options, Query
+from miner.search.ordering import Patterns, gather
+from miner.smbr.search import find_sequences
+from miner.smbr.table import Sequences
+from miner.store.columns import NO_SEQUENCE, sequence_survives
+from miner.store.window import Window
+from miner.times import Duration, parse_duration
+
+_DEEPEST_LEVEL = 40  # no sequence is left by then, and counts must fit 64 bits
+
+
+@dataclass(slots=True)
+class SequentialPattern:
+    elements: tuple[tuple[str, ...], ...]
+    count: int
+    support: float
+    count_low: int
+    count_high: int
+
+
+def sequences(
+    window: Window, *, kind: Kind = "frequent", max_gap: Duration | None = None, **options: Unpack[Options]
+) -> Results[SequentialPattern]:
+    """The window's sequential patterns of one kind, by count, then length, then elements.
+
+    A count is a number of sequences, and a length a number of items. `max_gap` is the greatest time between
+    consecutive elements. The other options are those of `itemsets`.
+    """
+    query = Query.of(options)
+    gap_us = None if max_gap is None else parse_duration(max_gap, "max_gap")
+    kept, weight = _whole_sequences(window), 1 << min(window.deepest_level, _DEEPEST_LEVEL)
+    total = kept.size * weight
+    goal = query.goal(kind, total, weight)
+    unweighted = goal._replace(min_count=-(-goal.min_count // weight))
+    found, names = find_sequences(window.columns, kept, query, unweighted, gap_us)
+    patterns, ranking, truncated = best(gather(found, names, query.control, sequences=True), goal)
+    counts = patterns.counts * weight
+    return Results(
+        **facts_of(window),
+        min_count=reported_threshold(query, goal, counts[ranking[-1:]], truncated),
+        truncated=truncated,
+        sequences=total,
+        _row=SequentialPattern,
+        _fields={
+            "elements": _element_tuples(patterns),
+            "count": counts,
+            "support": shares(counts, total),
+            **bounds(counts, counts * (weight - 1.0), weight - 1, window.lost_offsets),
+        },
+        _order=ranking,
+    )
+
+
+def _whole_sequences(window: Window) -> Sequences:
+    """Those that even the most compressed block of the window has kept."""
+    columns = window.columns
+    if columns.size and (columns.sequences == NO_SEQUENCE).all():
+        raise InvalidInput(
+            "No transaction in this interval has a sequence id, so there are no sequences. "
+            "Give each transaction the id of its customer or session, as its sequence."
+        )
+    return Sequences.of(columns, np.flatnonzero(sequence_survives(columns.sequences, window.deepest_level)))
+
+
+def _element_tuples(patterns: Patterns) -> Computed:
+    names = np.array(patterns.names * 2, object)
+
+    def spell(chosen: Int64s) -> list[tuple[tuple[str, ...], ...]]:
+        taken = patterns.take(chosen)
+        edges = np.append(np.flatnonzero(taken.tokens < len(patterns.names)), len(taken.tokens))
+        elements = split(names[taken.tokens].tolist(), edges)
+        return split(elements, np.searchsorted(edges, taken.bounds))
+
+    return Computed(spell)

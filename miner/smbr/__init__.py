@@ -1,0 +1,11 @@
+"""The sequence search: SMBR's first-position table and bit table, mined depth first.
+
+A node of the search is a pattern with a row for each sequence that holds it. A row has the pattern's ends:
+the positions at which its last element can lie. A child adds one item, in one of two ways:
+
+- a sequence extension opens an element, at a position within reach of an end;
+- an item extension joins the last element, at any end. Its item is above those already there.
+
+`table` lays the sequences out, `nodes` makes children, and `search` walks the tree. A pattern is tested for
+being closed or maximal by `insertions`, or where a gap makes that test unsound, by `containment`.
+"""

@@ -1,0 +1,232 @@
+"""Makes a node from its parent: its rows and their ends, then its candidates and the rows that hold each.
+
+An extension has a code: twice its item, plus one for an item extension. A key is an entry above a code.
+A row keeps the keys of the sequence extensions that are still frequent, so the table shrinks with depth.
+Rows run from the last sequence to the first. Keys therefore ascend through the whole node, and the cut
+that drops a row's spent keys also stops at the next row's.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from miner.arrays import Int32s, Int64s, bounds_of
+from miner.jit import at, step
+from miner.smbr.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE, Table, next_position
+
+# The fields of a row. `END` is the first of its ends. `ABOVE` is the row of the pattern without its last
+# element, and `FLOOR` is that row's `END`.
+OWNER, END, ENDS_START, ENDS_STOP, KEYS_START, ABOVE, FLOOR = range(7)
+
+_PAST_ALL_KEYS = NOWHERE << HALF
+_SPARE_ROOM = 1 << 20
+
+
+class Node(NamedTuple):
+    """Where a node's rows start, and where its part of each stack ends."""
+
+    row_start: int
+    row_stop: int
+    end_stop: int
+    key_stop: int
+    holder_stop: int
+    candidate_stop: int
+
+
+class Stacks(NamedTuple):
+    """The nodes on the current path, one after another."""
+
+    rows: Int64s
+    ends: Int32s
+    keys: Int64s
+    holders: Int64s  # for each candidate, its entries above their rows. Place 0 takes what is thrown away
+    codes: Int32s  # this and the next two are by candidate
+    counts: Int64s
+    holder_starts: Int64s
+
+    @classmethod
+    def root(cls, table: Table, items: int) -> "Stacks":
+        """The empty pattern, which every item extends."""
+        origins = table.origins[:-1]
+        rows = np.zeros((len(origins), FLOOR + 1), np.int64)
+        rows[:, OWNER] = rows[:, ENDS_START] = np.arange(len(origins))
+        rows[:, ENDS_STOP] = rows[:, ENDS_START] + 1
+        rows[:, END], rows[:, KEYS_START] = origins, table.cuts[table.horizons[origins]]
+        entries, their_items = np.arange(len(table.entries)), table.entries[:, ITEM].astype(np.int64)
+        by_item = np.sort(their_items << HALF | entries) & LOW_HALF
+        counts = np.bincount(their_items, minlength=items)
+        return cls(
+            rows,
+            ends=origins.astype(np.int32),
+            keys=np.append(entries << HALF | 2 * their_items, _PAST_ALL_KEYS),
+            holders=by_item << HALF | table.entries[by_item, SEQUENCE],
+            codes=2 * np.arange(items, dtype=np.int32),
+            counts=counts,
+            holder_starts=bounds_of(counts),
+        )
+
+    @classmethod
+    def sized(cls, table: Table, room: int) -> "Stacks":
+        rows, ends, keys = (
+            room * (2 * size + _SPARE_ROOM)
+            for size in (len(table.origins), len(table.cuts), 2 * len(table.entries))
+        )
+        return cls(
+            np.empty((rows, FLOOR + 1), np.int64),
+            np.empty(ends, np.int32),
+            *(np.empty(keys, kind) for kind in (np.int64, np.int64, np.int32, np.int64, np.int64)),
+        )
+
+
+class Tally(NamedTuple):
+    """Counts of rows by code. Between uses, `counts` and `slots` are all zero."""
+
+    counts: Int64s
+    touched: Int32s  # the codes whose count is not zero, in order of first appearance
+    stamps: Int64s  # when each code was last counted. The last place is the clock
+    slots: Int64s
+
+    @classmethod
+    def for_items(cls, items: int) -> "Tally":
+        return cls(*(np.zeros(2 * items + 1, kind) for kind in (np.int64, np.int32, np.int64, np.int64)))
+
+
+@step
+def start_row(tally: Tally) -> None:
+    tally.stamps[-1] += 1
+
+
+@step
+def is_new_in_row(tally: Tally, code: int) -> bool:
+    stamp, tally.stamps[at(code)] = tally.stamps[at(code)], tally.stamps[-1]
+    return stamp != tally.stamps[-1]  # type: ignore[no-any-return]
+
+
+@step
+def count_code(tally: Tally, code: int, touched: int) -> int:
+    """Returns the new number of touched codes."""
+    count = tally.counts[at(code)]
+    tally.counts[at(code)], tally.touched[at(touched)] = count + 1, code
+    return touched + (count == 0)  # type: ignore[no-any-return]
+
+
+@step
+def has_room(table: Table, stacks: Stacks, base: Node) -> bool:
+    """Whether the largest possible node fits. Each entry can give two keys."""
+    return (
+        base.row_stop + len(table.origins) <= len(stacks.rows)
+        and base.end_stop + len(table.cuts) <= len(stacks.ends)
+        and max(base.key_stop, base.holder_stop) + 2 * len(table.entries) < len(stacks.keys)
+    )
+
+
+@step
+def add_row(
+    table: Table, parent: Stacks, holder: int, joins: int, stacks: Stacks, to: tuple[int, int]
+) -> int:
+    """Writes the row of a holder and its ends at `to`. Returns where the ends stop."""
+    entry, above, (row, start) = holder >> HALF, holder & LOW_HALF, to
+    old, new = parent.rows[at(above)], stacks.rows[at(row)]
+    new[OWNER], new[KEYS_START] = old[OWNER], old[KEYS_START]
+    new[ABOVE], new[FLOOR] = (old[ABOVE], old[FLOOR]) if joins else (above, old[END])
+    if table.gapped or table.has_sets:
+        old_ends = parent.ends[at(old[ENDS_START]) : at(old[ENDS_STOP])]
+        stop = _follow(table, entry, old_ends, joins, stacks.ends, start)
+    else:
+        # No later end can lead anywhere that the first does not.
+        stacks.ends[at(start)], stop = next_position(table, entry, old[END]), start + 1
+    new[END], new[ENDS_START], new[ENDS_STOP] = stacks.ends[at(start)], start, stop
+    return stop
+
+
+@step
+def _follow(table: Table, entry: int, old_ends: Int32s, joins: int, ends: Int32s, filled: int) -> int:
+    """Lists the entry's positions at the old ends if it joins their element, else those within reach."""
+    position = 0
+    for end in old_ends:
+        nearest, farthest = (end, end) if joins else (end + 1, table.horizons[at(end)])
+        while position <= farthest:
+            ends[at(filled)] = position
+            filled += position >= nearest
+            position = next_position(table, entry, max(position, nearest - 1))
+    return filled
+
+
+@step
+def fetch_keys(
+    table: Table, parent: Stacks, stacks: Stacks, node: Node, last_item: int, tally: Tally
+) -> tuple[int, int]:
+    """Lists and counts each row's extensions. Returns where the keys stop, and how many codes they have."""
+    filled, touched = node.key_stop, 0
+    for row in range(node.row_start, node.row_stop):
+        fields = stacks.rows[at(row)]
+        place, fields[KEYS_START] = fields[KEYS_START], filled
+        if table.gapped or table.has_sets:
+            ends = stacks.ends[at(fields[ENDS_START]) : at(fields[ENDS_STOP])]
+            filled, touched = _fetch_near(table, ends, last_item, stacks.keys, tally, (filled, touched))
+        if not table.gapped:
+            cut, key = np.int64(table.cuts[at(fields[END])]) << HALF, parent.keys[at(place)]
+            while key < cut:
+                stacks.keys[at(filled)] = key
+                touched = count_code(tally, key & LOW_HALF, touched)
+                filled, place = filled + 1, place + 1
+                key = parent.keys[at(place)]
+    return filled, touched
+
+
+@step
+def _fetch_near(
+    table: Table, ends: Int32s, last_item: int, keys: Int64s, tally: Tally, sizes: tuple[int, int]
+) -> tuple[int, int]:
+    """Reads extensions from the elements themselves: those at the ends, and under a gap, those in reach."""
+    filled, touched = sizes
+    start_row(tally)
+    read = 0
+    for end in ends:
+        start, stop = table.bounds[at(end)], table.bounds[at(end + 1)]
+        while start < stop and table.items[at(start)] <= last_item:
+            start += 1
+        for joins in range(1, -int(table.gapped), -1):
+            if not joins:
+                start, stop = max(stop, read), table.bounds[at(table.horizons[at(end)] + 1)]
+                read = stop
+            for spot in range(start, stop):
+                code = 2 * table.items[at(spot)] + joins
+                if is_new_in_row(tally, code):
+                    keys[at(filled)] = np.int64(table.entry_at[at(spot)]) << HALF | code
+                    filled, touched = filled + 1, count_code(tally, code, touched)
+    return filled, touched
+
+
+@step
+def choose_candidates(stacks: Stacks, start: int, tally: Tally, touched: int, least: int) -> tuple[int, int]:
+    """Empties the tally. Returns where the frequent extensions stop, and the highest count of any."""
+    stop, highest = start, 0
+    for code in tally.touched[:touched]:
+        count, tally.counts[at(code)] = tally.counts[at(code)], 0
+        stacks.codes[at(stop)], stacks.counts[at(stop)] = code, count
+        stop, highest = stop + (count >= least), max(highest, count)
+    return stop, highest
+
+
+@step
+def index(stacks: Stacks, node: Node, fetched_stop: int, candidate_stop: int, slots: Int64s) -> Node:
+    """Lists each candidate's holders by a counting sort, and keeps the keys that children will read."""
+    holder_stop = node.holder_stop
+    for candidate in range(node.candidate_stop, candidate_stop):
+        slots[at(stacks.codes[at(candidate)])] = stacks.holder_starts[at(candidate)] = holder_stop
+        holder_stop += stacks.counts[at(candidate)]
+    kept = node.key_stop
+    stacks.rows[at(node.row_stop), KEYS_START] = fetched_stop
+    for row in range(node.row_start, node.row_stop):
+        start, stacks.rows[at(row), KEYS_START] = stacks.rows[at(row), KEYS_START], kept
+        for place in range(start, stacks.rows[at(row + 1), KEYS_START]):
+            key = stacks.keys[at(place)]
+            slot = slots[at(key & LOW_HALF)]
+            stacks.holders[at(slot)], stacks.keys[at(kept)] = key & ~LOW_HALF | row, key
+            slots[at(key & LOW_HALF)] = slot + (slot != 0)
+            kept += (slot != 0) & ~key
+    stacks.keys[at(kept)] = _PAST_ALL_KEYS
+    for candidate in range(node.candidate_stop, candidate_stop):
+        slots[at(stacks.codes[at(candidate)])] = 0
+    return Node(node.row_start, node.row_stop, node.end_stop, kept + 1, holder_stop, candidate_stop)
