@@ -95,7 +95,7 @@ def _check_numbers(words: _Words, name: str) -> None:
     odd = ~numbers if 2 * numbers.sum() > len(numbers) else words.cells.matching(r".*[,;|].*")
     if (word := first(odd)) is not None:
         raise UsageError(
-            f"Line {words.lines[word]}: expected item numbers between spaces, got {quoted(words.cells[word])}. "
+            f"Line {words.lines[word]}: expected numbers between spaces, got {quoted(words.cells[word])}. "
             f"Correct the line, or pass --input-format {name} to take any word as an item, "
             "or --input-format baskets for a CSV file."
         )

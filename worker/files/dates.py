@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from miner.arrays import Int64s
+from miner.arrays import Bools, Int64s
 from miner.errors import InvalidInput
 from miner.times import SECOND, parse_time, parse_times
 from worker.errors import UsageError
@@ -129,7 +129,23 @@ def _spelled(texts: Texts, order: str | None) -> Times:
             int(np.argmax(readings[rivals[0]] != days)),
             f"could be {best} or {rivals[0]}, and no date in the column settles it. Pass {flags}.",
         )
+    if matters and not order:
+        _check_half_converted(
+            dates, (readings["day-first"] == NO_TIME) | (readings["month-first"] == NO_TIME)
+        )
     return Times(days + times_of_day, f"{best} dates" if matters else "dates")
+
+
+def _check_half_converted(dates: Cells, proving: Bools) -> None:
+    """A spreadsheet that expects the other order swaps the dates that it can, and leaves the rest as text."""
+    converted = dates.matching(r"\d{4}-\d\d-(0\d|1[012])")
+    if converted.any() and (converted | proving).all():
+        raise _Unreadable(
+            int(converted.argmax()),
+            "may have had its day and month swapped by a spreadsheet, which left "
+            f"{quoted(dates[int(proving.argmax())])} as text. Read the original export, or pass "
+            "--time-format day-first or --time-format month-first if the dates are right.",
+        )
 
 
 def _midnight(text: str, order: str) -> int:

@@ -22,6 +22,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*(?=\n)', re.IGNORECASE)
 _QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_CHARACTERS = 1 << 18
 _PROGRESS_LINES = 1 << 15
+_BLOCK_BYTES = 1 << 22
 
 
 class DelimitedSheet:
@@ -62,26 +63,36 @@ class DelimitedSheet:
 
     def _regular_table(self, header: Row) -> Table | None:
         """The table, if each line below the header is one row, all are equally wide, and quotes are plain."""
-        start = sum(map(len, islice(io.BytesIO(self._data), header.line)))
-        body = self._data[start:].rstrip(b"\n")
-        if self.delimiter == " " or self.delimiter.encode() + b' "' in body or b'\n "' in body:
+        file = io.BytesIO(self._data)
+        *_, header_line = islice(file, header.line)
+        body = file.read().rstrip(b"\n")
+        spaced_quotes = self.delimiter == " " or self.delimiter.encode() + b' "' in body or b'\n "' in body
+        open_quotes = any(line.count(b'"') % 2 for line in (header_line, body[body.rfind(b"\n") + 1 :]))
+        if spaced_quotes or open_quotes:
             return None
-        # Each column must be named to be read as text. Empty ones may follow the header's last name.
-        names = [f"f{place}" for place in range(2 * len(header.cells) + 256)]
+        line_count = body.count(b"\n") + 1
         try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(body),
-                pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=1 << 22),
-                pyarrow.csv.ParseOptions(
-                    delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
-                ),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT)),
-            )
+            table = pa.Table.from_batches(self._batches(body, line_count))
         except pa.ArrowInvalid:
             return None
-        if table.num_rows != body.count(b"\n") + 1 or body.rpartition(b"\n")[2].count(b'"') % 2:
+        if table.num_rows != line_count:
             return None
-        return Table.of_arrays(table.columns, np.arange(table.num_rows) + header.line + 1)
+        return Table.of_arrays(table.columns, np.arange(line_count) + header.line + 1)
+
+    def _batches(self, body: bytes, line_count: int) -> Iterator[pa.RecordBatch]:
+        width = io.BytesIO(body).readline().count(self.delimiter.encode()) + 1
+        reader = pyarrow.csv.open_csv(
+            pa.BufferReader(body),
+            pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=_BLOCK_BYTES),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
+            ),
+            pyarrow.csv.ConvertOptions(column_types={f"f{place}": TEXT for place in range(width)}),
+        )
+        done = 0
+        for batch in reader:
+            self._progress((done := done + batch.num_rows) / line_count)
+            yield batch
 
 
 def _checked(delimiter: str) -> str:

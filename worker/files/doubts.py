@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s
 from worker.errors import UsageError
-from worker.files.cells import Cells, first
+from worker.files.cells import Cells
+from worker.files.headers import counts_up, widest_row
 from worker.files.items import Items
 from worker.files.layouts import Layout
 from worker.files.table import Row, Table
@@ -20,9 +21,10 @@ from worker.files.wording import listed, quoted
 _MANY_ROWS = 20
 
 
-def check_baskets(table: Table, items: Items, head: list[Row], names: Row) -> None:
-    """For a file without a header or flags. `names` is the row that would be its header."""
+def check_baskets(table: Table, items: Items, head: list[Row]) -> None:
+    """For a file with no flags and no header that is known as one."""
     if doubt := _doubt(table, items, head):
+        names = widest_row(head)
         raise UsageError(
             f"Cannot tell the file's layout: {doubt}. Line {names.line} has {listed(names.cells)}. "
             "If each line is a basket, pass --input-format baskets. If it is one item, pass --basket-column "
@@ -46,8 +48,8 @@ def check_single_items(table: Table, items: Items, layout: Layout, basket_count:
         example = int(lists.argmax())
         raise UsageError(
             f"Line {table.lines[items.rows[example]]}: {layout.name(layout.items[0])} seems to hold a list, "
-            f"{quoted(items.cells[example])}. Give each item its own row or cell, or pass --input-format long "
-            "if that is one item."
+            f"{quoted(items.cells[example])}. Give each item its own row or cell, or pass "
+            "--input-format long if that is one item."
         )
 
 
@@ -55,22 +57,28 @@ def _doubt(table: Table, items: Items, head: list[Row]) -> str | None:
     sizes = np.bincount(items.rows)
     sizes = sizes[sizes > 0]
     if sizes.max(initial=0) <= 1:
-        return "no line has two cells, so it may need --delimiter"
+        return "no line has two cells, so it may need --delimiter, or --input-format fimi for spaces"
+    if len(sizes) == 1:
+        return "its only line may be a header"
     if starts_with_stranger(items):
         return (
             f"{quoted(next(filter(None, head[0].cells)))} on line {head[0].line} occurs nowhere else, "
             "like a header, or a title that should be removed"
         )
+    if counts_up(head[0]) and len(head[0].cells) == sizes.max():
+        return "its first line counts the columns from 0, like a header that should be removed"
+    if 2 * items.cells.matching(r"(?i:[01](\.0)?|true|false|yes|no)").sum() > len(items.cells):
+        return "most cells are marks such as 0 and 1"
     if len(head) > 3 and 2 * sum("" in row.cells[1:] for row in head) > len(head):
         return "most rows have gaps, as in a table with a header"
-    return _doubt_of_first_column(table, sizes) if len(sizes) > 1 else None
+    return _doubt_of_first_column(table, sizes)
 
 
 def _doubt_of_first_column(table: Table, sizes: Int64s) -> str | None:
     start = next(place for place, column in enumerate(table.columns) if len(column.rows))
     leading, others = table.filled([start])[0], table.filled(range(start + 1, len(table.columns)))[0]
     shared = leading.where(pc.is_in(leading.values, others.values)).mean() if len(leading) else 0
-    numbers = first(~leading.matching(r"\d+(\.0)?")) is None
+    numbers = leading.matching(r"\d+(\.0)?").all()
     if np.bincount(sizes).max() >= 0.9 * len(sizes) and (shared < 0.2 or numbers):
         return "its rows are equally long, as in a table"
     digits = 2 * leading.matching(r".*\d.*").sum() > len(leading)
@@ -82,4 +90,4 @@ def _doubt_of_first_column(table: Table, sizes: Int64s) -> str | None:
 
 def _counts(numbers: Cells) -> bool:
     steps = np.diff(numbers.values.cast(pa.float64()).to_numpy()[numbers.codes])
-    return len(numbers.values) > 2 and bool((steps >= 0).all())
+    return len(numbers.values) > 2 and bool((steps >= 0).all() and steps.any())

@@ -1,6 +1,6 @@
 """Turns a sheet into baskets: groups its rows, and gives each basket its time and sequence."""
 
-import re
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,8 @@ from worker.errors import UsageError
 from worker.files import doubts
 from worker.files.cells import TEXT, Cells, first
 from worker.files.dates import NO_TIME, read_times
-from worker.files.headers import is_number, widest_row
+from worker.files.furniture import without_furniture
+from worker.files.headers import columns_found
 from worker.files.ids import MISSING, as_ids
 from worker.files.items import Items, check_widths, marked_items, named_items
 from worker.files.layouts import Layout
@@ -23,8 +24,6 @@ from worker.files.table import Sheet, Table
 from worker.files.transactions import Baskets
 from worker.files.wording import counted, quoted
 
-_TOTAL = re.compile(r"(grand )?totals?:?|sum(me)?:?|gesamt:?", re.IGNORECASE)
-_FOOTER_ROWS = 10
 _DAY = 86_400 * SECOND
 
 
@@ -37,60 +36,38 @@ class _Groups(NamedTuple):
 
 def read_sheet(sheet: Sheet, layout: Layout, options: FileOptions, notes: list[str]) -> Baskets:
     notes.append(layout.describe())
-    table = _without_furniture(sheet.below(layout.header), layout, notes)
+    table = without_furniture(sheet.below(layout.header), layout, notes)
     items = _items(table, layout, options, notes)
     if layout.header is None and layout.format is InputFormat.baskets:
         if options.input_format is None:
-            doubts.check_baskets(table, items, sheet.head, widest_row(sheet.head))
+            doubts.check_baskets(table, items, sheet.head)
         elif doubts.starts_with_stranger(items):
-            notes.append(
-                f"Read line {sheet.head[0].line} as a basket. If it is a title or a header, remove it."
-            )
-    groups = _groups(table, layout, items, notes)
+            notes.append(f"Read line {sheet.head[0].line} as a basket. Remove it if it is a title or header.")
+    groups = _groups(table, layout, items, options, notes)
     if layout.format is InputFormat.long and options.input_format is None:
         doubts.check_single_items(table, items, layout, len(groups.firsts))
-    baskets = Baskets.gather(
-        items.cells, groups.owners[items.rows], table.lines[items.rows], len(groups.firsts)
-    )
-    if (empty := first(baskets.sizes == 0)) is not None:
-        count = counted(int((baskets.sizes == 0).sum()), "basket")
-        notes.append(f"Counted {count} without items, the first on line {table.lines[groups.firsts[empty]]}.")
+    owners, lines = groups.owners[items.rows], table.lines[items.rows]
+    baskets = Baskets.gather(items.cells, owners, lines, len(groups.firsts))
+    _report_empty(table.lines[groups.firsts[baskets.sizes == 0]], baskets, layout, notes)
     sequences = _sequences(table, layout, groups, notes)
     times = _times_if_sure(table, layout, groups, options, notes)
     return replace(baskets, times=times, sequences=sequences, notes=notes)
 
 
-def _without_furniture(table: Table, layout: Layout, notes: list[str]) -> Table:
-    """Drops the header where joined files repeat it, and a row of totals or a remark at the end."""
-    unwanted = np.zeros(len(table), np.bool_)
-    if layout.header:
-        place, name = next((place, name) for place, name in enumerate(layout.header.cells) if name)
-        cells, names = table.cells(place), [cell.casefold() for cell in layout.header.cells if cell]
-        for row in np.flatnonzero(cells.where(pc.equal(cells.values, pa.scalar(name, TEXT)))).tolist():
-            unwanted[row] = [cell.casefold() for cell in table.row(row)] == names
-    for row in range(len(table))[: -_FOOTER_ROWS - 1 : -1]:
-        if last := table.row(row):
-            if not _is_footer(last, layout):
-                break
-            unwanted[row] = True
-    if (row_out := first(unwanted)) is not None:
-        count = counted(int(unwanted.sum()), "row")
-        notes.append(f"Left out {count} of headings, totals or remarks, from line {table.lines[row_out]}.")
-    return table.without(unwanted)
-
-
-def _is_footer(cells: list[str], layout: Layout) -> bool:
-    if _TOTAL.fullmatch(cells[0]) and all(map(is_number, cells[1:])):
-        return len(cells) > 1 or layout.format is not InputFormat.baskets
-    table_like = layout.format is not InputFormat.baskets
-    return table_like and len(cells) == 1 and (cells[0].count(" ") > 1 or not any(map(str.isalnum, cells[0])))
+def _report_empty(lines: Int64s, baskets: Baskets, layout: Layout, notes: list[str]) -> None:
+    if not len(lines):
+        return
+    if len(lines) == len(baskets):
+        found = f" {columns_found(layout.header)}" if layout.header else ""
+        raise UsageError(f"No row has an item. Check --input-format and --item-column.{found}")
+    notes.append(f"Counted {counted(len(lines), 'basket')} without items, the first on line {lines[0]}.")
 
 
 def _items(table: Table, layout: Layout, options: FileOptions, notes: list[str]) -> Items:
     if layout.header and layout.format is not InputFormat.baskets:
         _check_overflow(table, len(layout.header.cells))
     if layout.format is InputFormat.onehot:
-        return marked_items(table, layout, quantities=options.input_format is not None)
+        return marked_items(table, layout, notes, stated=options.input_format is not None)
     return named_items(table, layout, notes)
 
 
@@ -99,16 +76,17 @@ def _check_overflow(table: Table, width: int) -> None:
     if len(rows):
         entry = int(rows.argmin())
         raise UsageError(
-            f"Line {table.lines[rows[entry]]} has {quoted(cells[entry])} beyond the header's {width} columns. "
-            "Put quotes around a cell that holds the delimiter. If each row is a basket, pass "
+            f"Line {table.lines[rows[entry]]} has {quoted(cells[entry])} beyond the header's {width} "
+            "columns. Put quotes around a cell that holds the delimiter. If each row is a basket, pass "
             "--input-format baskets."
         )
 
 
-def _groups(table: Table, layout: Layout, items: Items, notes: list[str]) -> _Groups:
+def _groups(table: Table, layout: Layout, items: Items, options: FileOptions, notes: list[str]) -> _Groups:
     """Numbers the baskets in order of first appearance."""
     if layout.basket:
-        keys, used = _keys(table, layout, items, notes)
+        columns = [_key_column(table, layout, place, options.time_format) for place in layout.basket]
+        keys, used = _keys(table, layout, columns, items, notes)
     else:
         keys, used = np.arange(len(table)), items.written.copy()
         for place in (*layout.ignored, layout.time, layout.sequence):
@@ -119,9 +97,21 @@ def _groups(table: Table, layout: Layout, items: Items, notes: list[str]) -> _Gr
     return _Groups(owners, np.flatnonzero(np.diff(np.maximum.accumulate(owners), prepend=-1)))
 
 
-def _keys(table: Table, layout: Layout, items: Items, notes: list[str]) -> tuple[Int64s, Bools]:
+def _key_column(table: Table, layout: Layout, place: int, time_format: str | None) -> Cells:
+    """Two spellings of one date are one key. Dates that cannot be read are compared as text."""
+    cells = _ids(table, place)
+    if place == layout.time:
+        distinct = Cells(np.arange(len(cells.values), dtype=np.int32), cells.values)
+        with suppress(UsageError):
+            times = read_times(distinct, np.zeros(len(distinct), np.int64), "", time_format).values
+            return cells.respelled(pa.array(times, mask=times == NO_TIME).cast(TEXT))
+    return cells
+
+
+def _keys(
+    table: Table, layout: Layout, columns: list[Cells], items: Items, notes: list[str]
+) -> tuple[Int64s, Bools]:
     """A number for each row that is equal within a basket, and which rows are in one."""
-    columns = [_ids(table, place) for place in layout.basket]
     keyed = np.logical_or.reduce([cells.filled for cells in columns])
     if layout.format is InputFormat.long:
         check_widths(table, keyed | items.written, max(*layout.basket, *layout.item_places(0)) + 1)
@@ -137,10 +127,6 @@ def _keys(table: Table, layout: Layout, items: Items, notes: list[str]) -> tuple
             notes.append(
                 f"Grouped {counted(count, 'row')} without {layout.name(place)} by the other columns."
             )
-    if layout.clock is not None and layout.time in layout.basket and layout.clock not in layout.basket:
-        notes.append(
-            f"A basket spans its whole day. To split it, add --basket-column {layout.name(layout.clock)}."
-        )
     return keys, keyed
 
 
@@ -164,8 +150,8 @@ def _sequences(table: Table, layout: Layout, groups: _Groups, notes: list[str]) 
         row = int(rows[clash])
         other = int(telling[groups.owners[row]])
         raise UsageError(
-            f"Line {table.lines[row]} has {quoted(ids[row])} in {name}, but line {table.lines[other]} of the same "
-            f"basket has {quoted(ids[other])}. Correct it, add --basket-column {name}, or pass another "
+            f"Line {table.lines[row]} has {quoted(ids[row])} in {name}, but line {table.lines[other]} of the "
+            f"same basket has {quoted(ids[other])}. Correct it, add --basket-column {name}, or pass another "
             "--sequence-column."
         )
     if alone := len(telling) - len(owners):

@@ -14,7 +14,7 @@ from worker.files.wording import listed, quoted
 _DEEPEST = 30
 _ID = "(id|no|nr|num|number|key|code|ref)?"
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
-_MARK = re.compile(r"[01]([.,]0+)?|true|false|yes|no|[tfynx?]|", re.IGNORECASE)
+_MARK = re.compile(r"[01]([.,]0+)?(e\+0+)?|true|false|yes|no|[tfynx?]|", re.IGNORECASE)
 
 
 class Role(Enum):
@@ -81,7 +81,7 @@ def marks_header(head: Sequence[Row]) -> Row | None:
     marked = [_is_marks(row) for row in head[: 2 * _DEEPEST]]
     for start in range(head.index(widest_row(head)) + 1, len(marked)):
         if marked[start]:
-            return head[start - 1] if 4 * sum(marked[start:]) >= 3 * len(marked[start:]) else None
+            return head[start - 1] if 3 * sum(marked[start:]) >= 2 * len(marked[start:]) else None
     return None
 
 

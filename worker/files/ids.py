@@ -1,11 +1,13 @@
-"""Undoes what pandas, databases and spreadsheets do to ids on the way into a file."""
+"""What pandas, databases, spreadsheets and typists do to ids and names on the way into a file."""
+
+import unicodedata
 
 import pyarrow.compute as pc
 
 from miner.arrays import Int64s
 from worker.errors import UsageError
 from worker.files.cells import Cells, first, matches
-from worker.files.wording import quoted
+from worker.files.wording import counted, quoted
 
 MISSING = r"NA|N/A|n/a|#N/A|<NA>|NaN|nan|NaT|NULL|null|None|\\N"
 
@@ -13,6 +15,10 @@ MISSING = r"NA|N/A|n/a|#N/A|<NA>|NaN|nan|NaT|NULL|null|None|\\N"
 _WHOLE = r"(\d+)[.,]00?"
 # A spreadsheet shortens numbers of twelve digits or more.
 _SHORTENED = r"\d([.,]\d{1,9})?E\+(1[1-9]|2\d)"
+_FAILED_FORMULA = r"#(DIV/0!|VALUE!|REF!|NUM!|NULL!|NAME\?)"
+# Looking at more names than this would take longer than reading them.
+_MOST_COMPARED = 100_000
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
 def as_ids(cells: Cells, lines: Int64s) -> Cells:
@@ -20,8 +26,13 @@ def as_ids(cells: Cells, lines: Int64s) -> Cells:
     values = cells.values
     if (row := first(cells.matching(_SHORTENED))) is not None:
         raise UsageError(
-            f"Line {lines[row]}: {quoted(cells[row])} is an id that a spreadsheet has rounded, so different ids "
-            "would merge. Export the file again with that column formatted as text."
+            f"Line {lines[row]}: {quoted(cells[row])} is an id that a spreadsheet has rounded, so different "
+            "ids would merge. Export the file again with that column formatted as text."
+        )
+    if (row := first(cells.matching(_FAILED_FORMULA))) is not None:
+        raise UsageError(
+            f"Line {lines[row]}: {quoted(cells[row])} is a spreadsheet's error, not a value. "
+            "Correct or empty the cell."
         )
     pointed = matches(values, _WHOLE)
     if not pointed.any() or (matches(values, r"\d+[.,]\d+") & ~pointed).any():
@@ -29,3 +40,15 @@ def as_ids(cells: Cells, lines: Int64s) -> Cells:
     if 2 * (pointed | matches(values, r"\d+|")).sum() <= len(values):
         return cells
     return cells.respelled(pc.replace_substring_regex(values, f"^{_WHOLE}$", r"\1"))
+
+
+def lookalikes(items: Cells) -> list[str]:
+    """A note if two items differ only in case, punctuation or spacing. They stay two, as on a topic."""
+    seen: dict[str, str] = {}
+    pairs = []
+    for name in items.values[:_MOST_COMPARED].to_pylist():
+        plain = " ".join(unicodedata.normalize("NFKC", name).casefold().translate(_STRAIGHT).split())
+        if (other := seen.setdefault(plain.rstrip("."), name)) != name:
+            pairs.append(f"{quoted(other)} and {quoted(name)}")
+    more = f", as are {counted(len(pairs) - 1, 'more such pair')}" if len(pairs) > 1 else ""
+    return [f"{pair} are spelled differently, so they are two items{more}." for pair in pairs[:1]]

@@ -1,5 +1,6 @@
 """Takes the items out of a table's rows, in each of the three layouts."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -8,13 +9,13 @@ import pyarrow as pa
 from miner.arrays import Bools, Int64s
 from worker.errors import UsageError
 from worker.files.cells import TEXT, Cells, first
-from worker.files.ids import MISSING, as_ids
+from worker.files.ids import MISSING, as_ids, lookalikes
 from worker.files.layouts import Layout
-from worker.files.table import Table
-from worker.files.wording import quoted
+from worker.files.table import Row, Table, is_list
+from worker.files.wording import listed, quoted
 
-_PRESENT = r"(?i)1([.,]0+)?|true|yes|[tyx]"
-_ABSENT = rf"(?i)0([.,]0+)?|false|no|[fn?]|{MISSING}"
+_PRESENT = r"(?i:1([.,]0+)?(e\+0+)?|true|yes|[tyx])"
+_ABSENT = rf"(?i:0([.,]0+)?(e\+0+)?|false|no|[fn?]|{MISSING})"
 _QUANTITY = r"\d+([.,]\d+)?"
 
 
@@ -29,7 +30,7 @@ class Items(NamedTuple):
 def named_items(table: Table, layout: Layout, notes: list[str]) -> Items:
     """Each cell is an item's name."""
     cells, rows = table.filled(layout.item_places(len(table.columns)))
-    written = np.bincount(rows, minlength=len(table)) > 0
+    written = (np.bincount(rows, minlength=len(table)) > 0) | _holds_lists(table, layout)
     missing = cells.matching(MISSING)
     if (example := first(missing)) is not None:
         if layout.items is None and _is_padding(missing, rows):
@@ -37,48 +38,80 @@ def named_items(table: Table, layout: Layout, notes: list[str]) -> Items:
             cells, rows = cells.take(~missing), rows[~missing]
         else:
             notes.append(f"Read {quoted(cells[example])} on line {table.lines[rows[example]]} as an item.")
+    notes += lookalikes(cells)
     return Items(as_ids(cells, table.lines[rows]), rows, written)
 
 
-def marked_items(table: Table, layout: Layout, *, quantities: bool) -> Items:
-    """Each column is an item, and its cells say which rows have it."""
+def marked_items(table: Table, layout: Layout, notes: list[str], *, stated: bool) -> Items:
+    """Each column is an item, and its cells say which rows have it.
+
+    Quantities and columns of text pass only if the format is `stated`, since a row per item has them too.
+    """
     assert layout.header
-    names, holders = [], []
-    written, denied = np.zeros(len(table), np.bool_), False
+    holders: dict[str, Int64s] = {}
+    others, written, has_zeros = [], np.zeros(len(table), np.bool_), False
     for place in layout.item_places(len(layout.header.cells)):
         cells, rows = table.filled([place])
-        absent = cells.matching(_ABSENT)
-        known = absent | cells.matching(f"{_PRESENT}|{_QUANTITY}" if quantities else _PRESENT)
-        if (odd := first(~known)) is not None:
-            raise UsageError(
-                f"Line {table.lines[rows[odd]]}: {layout.name(place)} holds {quoted(cells[odd])}, but a one-hot "
-                "cell is 1 or 0, true or false, or yes or no. Correct it, or pass --input-format onehot to "
-                "accept quantities, --basket-column if the column is an id, or --item-column if a row is one item."
-            )
-        name = layout.header.cells[place]
-        if len(rows) and (not name or name in names):
-            raise UsageError(
-                f"Line {layout.header.line}: column {place + 1} has {'a repeated' if name else 'no'} name, but "
-                "each column of a one-hot table names its own item. Name it, or remove it."
-            )
-        written[rows], denied = True, denied or bool(absent.any())
-        if len(rows):
-            names.append(name)
-            holders.append(rows[~absent])
-    if denied:
+        if stated and _is_label(cells, len(table)):
+            others.append(layout.header.cells[place])
+        elif len(rows):
+            present = _present(cells, table.lines[rows], layout.name(place), quantities=stated)
+            holders[_new_name(layout.header, place, holders)] = rows[present]
+            written[rows], has_zeros = True, has_zeros or not present.all()
+    if others:
+        notes.append(f"Read no items from {listed(others)}, where the cells are not marks or quantities.")
+    if has_zeros:
         check_widths(table, written, len(layout.header.cells))
-    codes = np.repeat(np.arange(len(names), dtype=np.int32), [len(rows) for rows in holders])
-    return Items(
-        Cells(codes, pa.array(names, TEXT)), np.concatenate([np.empty(0, np.int64), *holders]), written
-    )
+    codes = np.repeat(np.arange(len(holders), dtype=np.int32), [len(rows) for rows in holders.values()])
+    rows = np.concatenate([np.empty(0, np.int64), *holders.values()])
+    return Items(Cells(codes, pa.array(list(holders), TEXT)), rows, written)
 
 
 def check_widths(table: Table, checked: Bools, needed: int) -> None:
     if (row := first(checked & (table.widths < needed))) is not None:
         raise UsageError(
-            f"Line {table.lines[row]} ends after column {table.widths[row]}, but {needed} columns are needed. "
+            f"Line {table.lines[row]} ends after column {table.widths[row]}, but {needed} are needed. "
             "Complete or remove the line."
         )
+
+
+def _holds_lists(table: Table, layout: Layout) -> bool:
+    """An empty list is an empty basket, where an empty row is nothing."""
+    return any(
+        is_list(column.texts) for place, column in enumerate(table.columns) if (place,) == layout.items
+    )
+
+
+def _present(cells: Cells, lines: Int64s, name: str, *, quantities: bool) -> Bools:
+    absent = cells.matching(_ABSENT)
+    known = absent | cells.matching(f"{_PRESENT}|{_QUANTITY}" if quantities else _PRESENT)
+    if (odd := first(~known)) is not None:
+        flags = (
+            ", or pass --input-format onehot to accept quantities and skip columns of text. If a row is one "
+            "item, pass --basket-column and --item-column"
+        )
+        raise UsageError(
+            f"Line {lines[odd]}: {name} holds {quoted(cells[odd])}, but a one-hot cell is 1 or 0, true or "
+            f"false, or yes or no. Correct it{'' if quantities else flags}."
+        )
+    return ~absent
+
+
+def _new_name(header: Row, place: int, taken: Container[str]) -> str:
+    name = header.cells[place]
+    if not name or name in taken:
+        raise UsageError(
+            f"Line {header.line}: column {place + 1} has {'a repeated' if name else 'no'} name, but each "
+            "column of a one-hot table names its own item. Name it, or remove it."
+        )
+    return name
+
+
+def _is_label(cells: Cells, row_count: int) -> bool:
+    """Whether a column holds text, or a different number in every row and never a zero."""
+    if len(cells.values) == row_count > 2 and not cells.matching(_ABSENT).any():
+        return True
+    return len(cells) > 0 and not cells.matching(f"{_PRESENT}|{_ABSENT}|{_QUANTITY}").any()
 
 
 def _is_padding(missing: Bools, rows: Int64s) -> bool:

@@ -1,19 +1,22 @@
 """JSON Lines: each line is a record as it would be on a topic, and is checked by the same decoder."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 
 import msgspec
 import numpy as np
 
 from miner.store.columns import NO_SEQUENCE, Columns
+from miner.store.packing import PackedColumns, join
 from schemas.limits import MAX_RECORD_BYTES
-from worker.decoding.decoder import Decoded, Decoder
+from worker.decoding.decoder import Decoded, Decoder, Rejection
 from worker.decoding.fields import KEY, Fields, steps_of
 from worker.decoding.paths import follow, record_type
 from worker.errors import UsageError
 from worker.files.transactions import Record
 from worker.files.wording import counted
+
+_BATCH = 1 << 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,8 @@ class JsonLines:
         return zip(map(keys.__getitem__, places.tolist()), self.values, strict=True)
 
 
-def read_jsonl(text: str, fields: Fields) -> JsonLines:
+def read_jsonl(text: str, fields: Fields, progress: Callable[[float], object]) -> JsonLines:
+    """`progress` is told the share read."""
     if KEY in astuple(fields):
         raise UsageError(f"The lines of a file have no {KEY}. Name a field of the JSON instead.")
     lines = text.encode(errors="replace").split(b"\n")
@@ -55,9 +59,7 @@ def read_jsonl(text: str, fields: Fields) -> JsonLines:
             f"Line {lines.index(max(values, key=len)) + 1} is longer than {MAX_RECORD_BYTES:,} bytes, the "
             "limit for a record. Give each transaction its own line."
         )
-    decoded = Decoder(fields).decode(values)
-    if decoded.rejected:
-        raise UsageError(_complaint(decoded, lines, values))
+    decoded = _decode(values, lines, Decoder(fields), progress)
     notes = ["Read as JSON Lines: a transaction per line."]
     if decoded.timed.any() and not decoded.timed.all():
         notes.append(
@@ -67,14 +69,28 @@ def read_jsonl(text: str, fields: Fields) -> JsonLines:
     return JsonLines(values, decoded, fields, notes)
 
 
-def _complaint(decoded: Decoded, lines: list[bytes], values: list[bytes]) -> str:
-    index, reason, message = decoded.rejected[0]
+def _decode(
+    values: list[bytes], lines: list[bytes], decoder: Decoder, progress: Callable[[float], object]
+) -> Decoded:
+    parts, timed = [], np.zeros(len(values), np.bool_)
+    for start in range(0, len(values), _BATCH):
+        batch = decoder.decode(values[start : start + _BATCH])
+        if batch.rejected:
+            raise UsageError(_complaint(batch.rejected[0], start, lines))
+        parts.append(PackedColumns.of(batch.columns.take(batch.columns.offsets)))
+        timed[start : start + _BATCH] = batch.timed
+        progress(start / len(values))
+    return Decoded(join(parts)._replace(offsets=np.arange(len(values))), timed, [])
+
+
+def _complaint(rejection: Rejection, start: int, lines: list[bytes]) -> str:
+    numbers = [number for number, line in enumerate(lines, 1) if line.strip()]
+    index, message = start + rejection.index, rejection.message
     if not message.isprintable():
         message = repr(message)
-    if index == 0 and (reason == "malformed" or (len(values) == 1 and values[0].startswith(b"["))):
+    if index == 0 and (rejection.reason == "malformed" or len(numbers) == 1):
         message += " JSON Lines has one whole transaction on each line: jq -c '.[]' makes that from an array."
-    others = f" {len(decoded.rejected):,} lines are bad in all." if len(decoded.rejected) > 1 else ""
-    return f"Line {lines.index(values[index]) + 1}: {message}{others}"
+    return f"Line {numbers[index]}: {message}"
 
 
 def _key(record: object, steps: list[str]) -> bytes:

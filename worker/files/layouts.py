@@ -3,12 +3,14 @@
 What the flags leave open is inferred only where there is one reading. Otherwise the error names the flags.
 """
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from worker.errors import UsageError
 from worker.files import headers
 from worker.files.headers import Role, columns_found, place_of
+from worker.files.ids import MISSING
 from worker.files.options import FileOptions, InputFormat
 from worker.files.table import Row
 from worker.files.wording import argument, listed, quoted
@@ -18,7 +20,7 @@ _NOT_ITEMS = (Role.BASKET, Role.INDEX, Role.TIME, Role.SEQUENCE, Role.CUSTOMER)
 
 @dataclass(frozen=True)
 class Layout:
-    """Columns are places from 0. Rows that agree in the `basket` columns form a basket; with none, each is one.
+    """Columns are places from 0. Rows that agree in the `basket` columns form a basket, or else each is one.
 
     If `items` is None, every column holds items but those that are `ignored` or have another role.
     """
@@ -66,7 +68,7 @@ def choose_layout(head: Sequence[Row], options: FileOptions, list_places: Sequen
     """`list_places` are the columns whose cells are lists."""
     header = _header(head, options)
     names = header or headers.widest_row(head)
-    body = [row for row in head if header is None or row.line > header.line]
+    body = [row for row in head if header is None or (row.line > header.line and row.cells != header.cells)]
     layout = Layout(_format(header, body, options), header)
     layout = _with_stated_columns(layout, names, options)
     if len(list_places) == 1 and layout.items is None:
@@ -166,15 +168,9 @@ def _with_time_and_sequence(layout: Layout, header: Row, body: Sequence[Row], op
         layout = replace(layout, clock=clocks[0])
     if options.sequence_column is None and len(sequences := Role.SEQUENCE.places(header)) == 1:
         layout = replace(layout, sequence=sequences[0])
-    if (
-        options.time_column is None
-        and layout.time is None
-        and (options.sequence_column or options.time_format)
-    ):
-        if dates or options.time_format:
-            raise UsageError(
-                f"Pass --time-column to say which column holds the time. {columns_found(header)}"
-            )
+    needs_time = options.time_format or (dates and layout.sequence is not None)
+    if needs_time and options.time_column is None and layout.time is None:
+        raise UsageError(f"Pass --time-column to say which column holds the time. {columns_found(header)}")
     return layout
 
 
@@ -183,14 +179,16 @@ def _long(layout: Layout, names: Row) -> Layout:
     items = layout.items or tuple(Role.ITEM.places(header) if header else ())
     keys = layout.basket or tuple(Role.BASKET.places(header) if header else ())
     if not keys and layout.sequence is not None and layout.time is not None:
-        layout = replace(layout, basket=(layout.sequence, layout.time))
+        moment = (layout.time,) if layout.clock is None else (layout.time, layout.clock)
+        layout = replace(layout, basket=(layout.sequence, *moment))
     elif len(keys) == 1:
         layout = replace(layout, basket=keys)
     if not layout.basket or len(items) != 1:
         raise UsageError(_advice_for_long(layout, names, items, keys))
     if items[0] in layout.basket:
         raise UsageError(
-            f"{layout.name(items[0])} cannot be both --basket-column and --item-column. {columns_found(names)}"
+            f"{layout.name(items[0])} cannot be both the basket and the item. Pass another --basket-column "
+            f"or --item-column. {columns_found(names)}"
         )
     return replace(layout, items=items)
 
@@ -222,8 +220,8 @@ def _onehot(layout: Layout, head: Sequence[Row], body: Sequence[Row]) -> Layout:
     assert header
     if all(headers.is_mark(cell) and cell.lower() not in "xyntf" for cell in header.cells if cell):
         raise UsageError(
-            f"Line {header.line} holds {listed(header.cells)}, but a one-hot table starts with the names of its "
-            "items. Add them, or pass --input-format baskets if these are the items."
+            f"Line {header.line} holds {listed(header.cells)}, but a one-hot table starts with the names of "
+            "its items. Add them, or pass --input-format baskets if these are the items."
         )
     for row in head[: head.index(header)]:
         if len(row.cells) == len(header.cells) and sum(map(bool, row.cells)) >= sum(map(bool, header.cells)):
@@ -258,11 +256,12 @@ def _baskets(layout: Layout) -> Layout:
 
 def _check_second_header(header: Row, body: Sequence[Row]) -> None:
     """A row of units would otherwise become a basket."""
-    if len(body) < 4 or _has_digit(body[0]) or _numbered(header) or len(header.cells) == 1:
+    if len(body) < 4 or _has_digit(body[0]):
         return
     for place, cell in enumerate(body[0].cells):
         below = _cells(body[1:], place)
-        if not headers.is_mark(cell) and len(below) == len(body) - 1 and all(map(headers.is_number, below)):
+        numeric = len(below) == len(body) - 1 and all(map(headers.is_number, below))
+        if numeric and not headers.is_mark(cell) and not re.fullmatch(MISSING, cell):
             raise UsageError(
                 f"Line {body[0].line} looks like a second header: it has {quoted(cell)} above a column of "
                 "numbers. Remove the line."

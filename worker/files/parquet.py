@@ -24,10 +24,11 @@ class ParquetSheet:
 
     def __init__(self, data: bytes) -> None:
         table = _read(data)
-        names = ["" if name.startswith(_PANDAS_INDEX) else name for name in table.column_names]
+        kept = [place for place, name in enumerate(table.column_names) if not name.startswith(_PANDAS_INDEX)]
+        table = table.select(kept)
+        self._names = table.column_names
         self._arrays = [_as_text(column) for column in table.columns]
         self._lines = np.arange(table.num_rows) + 1
-        self.names = names
         self.list_places = [place for place, array in enumerate(self._arrays) if is_list(array)]
         self.head = head_of(self._first_rows())
 
@@ -35,7 +36,7 @@ class ParquetSheet:
         return Table.of_arrays(self._arrays, self._lines)
 
     def _first_rows(self) -> Iterator[tuple[int, list[str]]]:
-        yield 0, self.names
+        yield 0, self._names
         columns = [array[:HEAD_ROWS].to_pylist() for array in self._arrays]
         for line, cells in enumerate(zip(*columns, strict=True), 1):
             yield line, ["" if cell is None else str(cell) for cell in cells]

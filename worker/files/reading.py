@@ -64,7 +64,7 @@ def _read(data: bytes, path: Path, options: FileOptions, progress: Callable[[flo
             "out, or pass --input-format long, baskets or onehot."
         )
     if chosen is InputFormat.jsonl:
-        return read_jsonl(text, options.fields)
+        return read_jsonl(text, options.fields, progress)
     if chosen is InputFormat.fimi:
         note, read = "Read as FIMI: a basket per line.", read_fimi
     else:
@@ -81,12 +81,11 @@ def _from_sheet(sheet: Sheet, options: FileOptions, notes: list[str]) -> Transac
     if not sheet.head:
         raise _no_transactions()
     layout = choose_layout(sheet.head, options, sheet.list_places if isinstance(sheet, ParquetSheet) else ())
-    if isinstance(sheet, DelimitedSheet) and sheet.rivals and layout.format is InputFormat.baskets:
-        if layout.header is None or len(layout.header.cells) == 1:
-            one, other = quoted(sheet.delimiter), quoted(sheet.rivals[0])
-            raise UsageError(
-                f"Both {one} and {other} could separate the cells. Pass --delimiter {one} or --delimiter {other}."
-            )
+    # Without a header of several names, nothing shows which of two delimiters is meant.
+    unguided = layout.format is InputFormat.baskets and (not layout.header or len(layout.header.cells) == 1)
+    if unguided and isinstance(sheet, DelimitedSheet) and sheet.rivals:
+        one, other = quoted(sheet.delimiter), quoted(sheet.rivals[0])
+        raise UsageError(f"Both {one} and {other} could separate the cells. Pass one of them as --delimiter.")
     return read_sheet(sheet, layout, options, notes)
 
 

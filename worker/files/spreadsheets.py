@@ -16,15 +16,18 @@ WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 class WorkbookSheet:
-    """The first visible sheet that holds anything."""
+    """The longest visible sheet: a cover or a summary often comes before the data."""
 
     def __init__(self, data: bytes, notes: list[str]) -> None:
         sheets = _sheets(data)
-        self._cells = next(iter(sheets.values())).to_python(skip_empty_area=False) if sheets else []
-        self._margin = next(iter(sheets.values())).start[1] if sheets else 0
-        if len(sheets) > 1:
-            name, *others = sheets
-            notes.append(f"Read the sheet {quoted(name)}, and not {listed(others)}.")
+        self._cells: list[list[object]] = []
+        self._margin = 0
+        if sheets:
+            name = max(sheets, key=lambda name: sheets[name].height)
+            sheet = sheets.pop(name)
+            self._cells, self._margin = sheet.to_python(skip_empty_area=False), sheet.start[1]
+            if sheets:
+                notes.append(f"Read the longest sheet, {quoted(name)}, and not {listed(list(sheets))}.")
         self.head = head_of(self._rows(0))
 
     def below(self, header: Row | None) -> Table:
@@ -47,7 +50,7 @@ def _sheets(data: bytes) -> dict[str, Any]:
         if data.startswith(WORKBOOK_MARKS[0]):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 check_size(sum(member.file_size for member in archive.infolist()))
-        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
+        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
         return {name: sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).start}
