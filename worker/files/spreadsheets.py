@@ -50,10 +50,11 @@ def _sheets(data: bytes) -> dict[str, Any]:
         if data.startswith(WORKBOOK_MARKS[0]):
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 check_size(sum(member.file_size for member in archive.infolist()))
-        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data), load_merged_cells=False)
+        workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         visible = calamine.SheetVisibleEnum.Visible
         names = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == visible]
-        return {name: sheet for name in names if (sheet := workbook.get_sheet_by_name(name)).start}
+        sheets = {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names}
+        return {name: sheet for name, sheet in sheets.items() if sheet.start}
     except (calamine.CalamineError, zipfile.BadZipFile) as error:
         raise UsageError(
             f"The file is not a readable workbook ({quoted(str(error))}). "
