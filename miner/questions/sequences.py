@@ -57,7 +57,7 @@ def sequences(
             "elements": _element_tuples(patterns),
             "count": counts,
             "support": shares(counts, total),
-            **bounds(counts, counts * (weight - 1.0), weight - 1, window.lost_offsets),
+            **bounds(counts, counts.astype(np.float64) * (weight - 1), weight - 1, window.lost_offsets),
         },
         _order=ranking,
     )

@@ -15,8 +15,9 @@ from miner.jit import at, kernel, mix, step
 from miner.search.goal import CLOSED, Goal, Query
 from miner.search.ordering import Patterns
 from miner.search.sink import Found
+from miner.smbr.nodes import ENDS_START, Node, Stacks
 from miner.smbr.table import HALF, LOW_HALF
-from miner.smbr.tokens import is_subsequence
+from miner.smbr.tokens import is_subsequence, item_of
 
 # The fields of a place in the memo: a hash of a node's ends, and where the sink has its pattern.
 _STATE, _START, _STOP = range(3)
@@ -37,10 +38,10 @@ def new_memo(table_size: int) -> Int64s:
 
 
 @step
-def state_of(ends: Int32s, last_item: int) -> int:
-    """A hash of all that decides how a node can be extended."""
-    state = mix(last_item + 1)
-    for end in ends:
+def state_of(stacks: Stacks, node: Node, pattern: Int32s) -> int:
+    """A hash of all that decides how a node can be extended: its last item and its ends."""
+    state = mix(item_of(pattern[-1]) + 1)
+    for end in stacks.ends[stacks.rows[at(node.row_start), ENDS_START] : node.end_stop]:
         state = mix(state + end)
     return state
 

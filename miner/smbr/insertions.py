@@ -13,6 +13,7 @@ from miner.smbr.nodes import (
     ENDS_START,
     FLOOR,
     OWNER,
+    Counted,
     Node,
     Stacks,
     Tally,
@@ -77,55 +78,66 @@ def takes_insertion(
     while left:
         element = pattern[last_element(pattern, left)]
         may_join = table.has_sets and not (pinned and left == len(pattern))
-        row = touched = highest = 0
-        while highest < needed <= highest + rows - row:
+        row, counted = 0, Counted(0, 0)
+        while counted.highest < needed <= counted.highest + rows - row:
             cursor = cursors[at(row)]
             if row == started:
                 fields = stacks.rows[at(node.row_start + row)]
                 cursor[_LEFT], cursor[_ROW] = len(pattern), node.row_start + row
                 cursor[_CEILING] = fields[END] + 1 if pinned else table.origins[at(fields[OWNER] + 1)]
                 started += 1
-            while cursor[_LEFT] > left:
-                _retreat(table, stacks, pattern[last_element(pattern, cursor[_LEFT])], cursor)
-            floor = stacks.rows[at(cursor[_ROW]), FLOOR]
-            touched, most = _count_between(
-                table, element, (floor, cursor[_CEILING]), may_join, tally, touched
-            )
-            row, highest = row + 1, max(highest, most)
-        for code in tally.touched[:touched]:
+            floor = 0
+            while cursor[_LEFT] >= left:
+                floor = _retreat(table, stacks, pattern[last_element(pattern, cursor[_LEFT])], cursor)
+            start_row(tally)
+            counted = _count_before(table, (floor, cursor[_CEILING]), tally, counted)
+            if may_join:
+                counted = _count_beside(table, element, (floor, cursor[_CEILING]), tally, counted)
+            row += 1
+        for code in tally.touched[: counted.codes]:
             tally.counts[at(code)] = 0
-        if highest >= needed:
+        if counted.highest >= needed:
             return True
         left -= len(element)
     return False
 
 
 @step
-def _retreat(table: Table, stacks: Stacks, element: Int32s, cursor: Int64s) -> None:
-    """Matches one more element, as late as it can be."""
-    position = cursor[_CEILING] - 1
-    while not is_subset(element, table.items[spots_at(table, position)]):
-        position -= 1
-    cursor[_LEFT] -= len(element)
-    cursor[_CEILING], cursor[_ROW] = position, stacks.rows[at(cursor[_ROW]), ABOVE]
+def _retreat(table: Table, stacks: Stacks, element: Int32s, cursor: Int64s) -> int:
+    """Matches one more element, as late as it can be. Returns the earliest end of those before it."""
+    position, item = cursor[_CEILING], item_of(element[-1])
+    while True:
+        spot = table.bounds[at(position)] - 1
+        while table.items[at(spot)] != item:
+            spot -= 1
+        while table.bounds[at(position)] > spot:
+            position -= 1
+        if len(element) == 1 or is_subset(element, table.items[spots_at(table, position)]):
+            break
+    fields = stacks.rows[at(cursor[_ROW])]
+    cursor[_LEFT], cursor[_CEILING], cursor[_ROW] = cursor[_LEFT] - len(element), position, fields[ABOVE]
+    return fields[FLOOR]  # type: ignore[no-any-return]
 
 
 @step
-def _count_between(
-    table: Table, element: Int32s, period: tuple[int, int], may_join: bool, tally: Tally, touched: int
-) -> tuple[int, int]:
-    """Counts what one row can put before the element or in it. Returns `touched` and the highest count."""
-    floor, ceiling = period
-    start_row(tally)
-    highest, matched = 0, False
-    for position in range(ceiling - 1, floor, -1):
+def _count_before(table: Table, period: tuple[int, int], tally: Tally, counted: Counted) -> Counted:
+    """Counts the items that one row has strictly between two positions."""
+    for spot in range(table.bounds[at(period[0] + 1)], table.bounds[at(period[1])]):
+        code = 2 * table.items[at(spot)]
+        if is_new_in_row(tally, code):
+            counted = count_code(tally, code, counted)
+    return counted
+
+
+@step
+def _count_beside(
+    table: Table, element: Int32s, period: tuple[int, int], tally: Tally, counted: Counted
+) -> Counted:
+    """Counts the other items wherever one row has the element, after one position and up to another."""
+    for position in range(period[0] + 1, period[1] + 1):
         items = table.items[spots_at(table, position)]
-        matches = (may_join or not matched) and is_subset(element, items)
-        for joins in range(0 if matched else 1, 2 if matches and may_join else 1):
+        if is_subset(element, items):
             for item in items:
-                code = 2 * item + joins
-                if not (joins and has_item(element, item)) and is_new_in_row(tally, code):
-                    touched = count_code(tally, code, touched)
-                    highest = max(highest, tally.counts[at(code)])
-        matched |= matches
-    return touched, highest
+                if not has_item(element, item) and is_new_in_row(tally, 2 * item + 1):
+                    counted = count_code(tally, 2 * item + 1, counted)
+    return counted

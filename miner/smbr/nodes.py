@@ -19,7 +19,7 @@ from miner.smbr.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE, Table, nex
 OWNER, END, ENDS_START, ENDS_STOP, KEYS_START, ABOVE, FLOOR = range(7)
 
 _PAST_ALL_KEYS = NOWHERE << HALF
-_SPARE_ROOM = 1 << 20
+_SPARE_ROOM = 1 << 18
 
 
 class Node(NamedTuple):
@@ -68,13 +68,17 @@ class Stacks(NamedTuple):
     @classmethod
     def sized(cls, table: Table, room: int) -> "Stacks":
         rows, ends, keys = (
-            room * (2 * size + _SPARE_ROOM)
-            for size in (len(table.origins), len(table.cuts), 2 * len(table.entries))
+            room * (4 * size + _SPARE_ROOM)
+            for size in (len(table.origins), len(table.cuts), len(table.entries))
         )
         return cls(
-            np.empty((rows, FLOOR + 1), np.int64),
-            np.empty(ends, np.int32),
-            *(np.empty(keys, kind) for kind in (np.int64, np.int64, np.int32, np.int64, np.int64)),
+            rows=np.empty((rows, FLOOR + 1), np.int64),
+            ends=np.empty(ends, np.int32),
+            keys=np.empty(keys, np.int64),
+            holders=np.empty(keys, np.int64),
+            codes=np.empty(keys, np.int32),
+            counts=np.empty(keys, np.int64),
+            holder_starts=np.empty(keys, np.int64),
         )
 
 
@@ -88,7 +92,15 @@ class Tally(NamedTuple):
 
     @classmethod
     def for_items(cls, items: int) -> "Tally":
-        return cls(*(np.zeros(2 * items + 1, kind) for kind in (np.int64, np.int32, np.int64, np.int64)))
+        counts, stamps, slots = np.zeros((3, 2 * items + 1), np.int64)
+        return cls(counts, np.empty(len(counts), np.int32), stamps, slots)
+
+
+class Counted(NamedTuple):
+    """How many codes a tally has touched, and its highest count."""
+
+    codes: int
+    highest: int
 
 
 @step
@@ -103,11 +115,10 @@ def is_new_in_row(tally: Tally, code: int) -> bool:
 
 
 @step
-def count_code(tally: Tally, code: int, touched: int) -> int:
-    """Returns the new number of touched codes."""
-    count = tally.counts[at(code)]
-    tally.counts[at(code)], tally.touched[at(touched)] = count + 1, code
-    return touched + (count == 0)  # type: ignore[no-any-return]
+def count_code(tally: Tally, code: int, counted: Counted) -> Counted:
+    count = tally.counts[at(code)] + 1
+    tally.counts[at(code)], tally.touched[at(counted.codes)] = count, code
+    return Counted(counted.codes + (count == 1), max(counted.highest, count))
 
 
 @step
@@ -154,39 +165,41 @@ def _follow(table: Table, entry: int, old_ends: Int32s, joins: int, ends: Int32s
 
 @step
 def fetch_keys(
-    table: Table, parent: Stacks, stacks: Stacks, node: Node, last_item: int, tally: Tally
-) -> tuple[int, int]:
-    """Lists and counts each row's extensions. Returns where the keys stop, and how many codes they have."""
-    filled, touched = node.key_stop, 0
+    table: Table, parent: Stacks, stacks: Stacks, node: Node, last_item: int, tally: Tally, least: int
+) -> tuple[int, Counted]:
+    """Lists and counts each row's extensions, until none can reach `least`. Returns where the keys stop."""
+    filled, counted = node.key_stop, Counted(0, 0)
     for row in range(node.row_start, node.row_stop):
+        if counted.highest + node.row_stop - row < least:
+            break
         fields = stacks.rows[at(row)]
         place, fields[KEYS_START] = fields[KEYS_START], filled
         if table.gapped or table.has_sets:
             ends = stacks.ends[at(fields[ENDS_START]) : at(fields[ENDS_STOP])]
-            filled, touched = _fetch_near(table, ends, last_item, stacks.keys, tally, (filled, touched))
+            filled, counted = _fetch_near(table, ends, last_item, stacks.keys, tally, (filled, counted))
         if not table.gapped:
             cut, key = np.int64(table.cuts[at(fields[END])]) << HALF, parent.keys[at(place)]
             while key < cut:
                 stacks.keys[at(filled)] = key
-                touched = count_code(tally, key & LOW_HALF, touched)
+                counted = count_code(tally, key & LOW_HALF, counted)
                 filled, place = filled + 1, place + 1
                 key = parent.keys[at(place)]
-    return filled, touched
+    return filled, counted
 
 
 @step
 def _fetch_near(
-    table: Table, ends: Int32s, last_item: int, keys: Int64s, tally: Tally, sizes: tuple[int, int]
-) -> tuple[int, int]:
+    table: Table, ends: Int32s, last_item: int, keys: Int64s, tally: Tally, so_far: tuple[int, Counted]
+) -> tuple[int, Counted]:
     """Reads extensions from the elements themselves: those at the ends, and under a gap, those in reach."""
-    filled, touched = sizes
+    filled, counted = so_far
     start_row(tally)
     read = 0
     for end in ends:
         start, stop = table.bounds[at(end)], table.bounds[at(end + 1)]
         while start < stop and table.items[at(start)] <= last_item:
             start += 1
-        for joins in range(1, -int(table.gapped), -1):
+        for joins in range(1, -1 if table.gapped else 0, -1):
             if not joins:
                 start, stop = max(stop, read), table.bounds[at(table.horizons[at(end)] + 1)]
                 read = stop
@@ -194,19 +207,18 @@ def _fetch_near(
                 code = 2 * table.items[at(spot)] + joins
                 if is_new_in_row(tally, code):
                     keys[at(filled)] = np.int64(table.entry_at[at(spot)]) << HALF | code
-                    filled, touched = filled + 1, count_code(tally, code, touched)
-    return filled, touched
+                    filled, counted = filled + 1, count_code(tally, code, counted)
+    return filled, counted
 
 
 @step
-def choose_candidates(stacks: Stacks, start: int, tally: Tally, touched: int, least: int) -> tuple[int, int]:
-    """Empties the tally. Returns where the frequent extensions stop, and the highest count of any."""
-    stop, highest = start, 0
-    for code in tally.touched[:touched]:
+def choose_candidates(stacks: Stacks, stop: int, tally: Tally, counted: Counted, least: int) -> int:
+    """Empties the tally, adding the frequent extensions to the candidates. Returns where those now stop."""
+    for code in tally.touched[: counted.codes]:
         count, tally.counts[at(code)] = tally.counts[at(code)], 0
         stacks.codes[at(stop)], stacks.counts[at(stop)] = code, count
-        stop, highest = stop + (count >= least), max(highest, count)
-    return stop, highest
+        stop += count >= least
+    return stop
 
 
 @step

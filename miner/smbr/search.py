@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s, row_numbers
+from miner.errors import TooManyPatterns
 from miner.jit import at, kernel, step
 from miner.lcm.lists import _sort_by_count
 from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal, Query
@@ -14,6 +15,7 @@ from miner.smbr.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item
 from miner.smbr.nodes import (
     END,
     OWNER,
+    Counted,
     Node,
     Stacks,
     Tally,
@@ -29,6 +31,7 @@ from miner.store.columns import Columns
 from miner.store.names import Names
 
 _SPOTS_A_THREAD = 500
+_MOST_ROOM = 256  # a path takes room for its length times its rows, which must not exhaust the memory
 _NEXT_CANDIDATE = len(Node._fields)
 
 
@@ -56,6 +59,11 @@ class Workspace(NamedTuple):
 
     @classmethod
     def sized(cls, table: Table, items: int, room: int) -> "Workspace":
+        if room > _MOST_ROOM:
+            raise TooManyPatterns(
+                "The sequences share patterns that are too long to search. "
+                "Raise min_support, set max_length, or ask about a shorter interval."
+            )
         longest = int(np.diff(table.bounds[table.origins]).max())
         return cls(
             Stacks.sized(table, room),
@@ -123,7 +131,7 @@ def _search(sink: Sink, goal: Goal, table: Table, included: Included, root: Stac
     depth = 0
     while not halted(sink):
         frame = mine.frames[depth]
-        base, candidate = Node(0, 0, 0, 0, 1, 0), frame[_NEXT_CANDIDATE]
+        base, candidate = Node(0, 0, 0, 0, 1, 0), frame[_NEXT_CANDIDATE]  # holder 0 is spare
         if depth == 0:
             candidate = next_task(sink)
             if candidate >= len(root.codes):
@@ -137,9 +145,13 @@ def _search(sink: Sink, goal: Goal, table: Table, included: Included, root: Stac
         if not has_room(table, mine.stacks, base):
             out_of_room(sink)
             return
-        node = _visit(
-            sink, goal, table, included, mine, mine.stacks if depth else root, base, candidate, depth
-        )
+        parent = mine.stacks if depth else root
+        code = parent.codes[at(candidate)]
+        mine.path[depth] = code >> 1 if code & 1 or depth == 0 else ~(code >> 1)
+        pattern = mine.path[: depth + 1]
+        node, qualifies = _project(sink, goal, table, included, mine, parent, (base, candidate), pattern)
+        if node.row_stop > node.row_start and not _is_redundant(sink, goal, table, mine, node, pattern):
+            node = _visit(sink, goal, table, mine, parent, node, pattern, qualifies)
         if node.candidate_stop > base.candidate_stop:
             depth += 1
             for field in range(_NEXT_CANDIDATE):
@@ -148,68 +160,88 @@ def _search(sink: Sink, goal: Goal, table: Table, included: Included, root: Stac
 
 
 @step
-def _visit(
+def _project(
     sink: Sink,
     goal: Goal,
     table: Table,
     included: Included,
     mine: Workspace,
     parent: Stacks,
-    base: Node,
-    candidate: int,
-    depth: int,
-) -> Node:
-    """Makes and reports the child of `base` by one candidate. It has no candidates if the search ends here."""
-    stacks, code, count = mine.stacks, parent.codes[at(candidate)], parent.counts[at(candidate)]
-    item, joins, pattern = code >> 1, code & 1, mine.path[: depth + 1]
-    pattern[depth] = item if joins or depth == 0 else ~item
+    origin: tuple[Node, int],
+    pattern: Int32s,
+) -> tuple[Node, bool]:
+    """The child of a node by one candidate, and whether it passes the filters.
+
+    It has only the rows that can hold a pattern that does, and none if those are too few.
+    """
+    base, candidate = origin
+    count, joins = parent.counts[at(candidate)], parent.codes[at(candidate)] & 1
     missing = mine.missing[: _list_missing(included.items, pattern, mine.missing)]
     shortest = max(len(pattern) + len(missing), goal.min_length)
-    if shortest > goal.max_length or not admits(sink, count, shortest):
-        return base
     qualifies, row, end_stop = shortest == len(pattern), base.row_stop, base.end_stop
-    for holder in parent.holders[at(parent.holder_starts[at(candidate)]) :][:count]:
-        stop = add_row(table, parent, holder, joins, stacks, (row, end_stop))
-        if qualifies or _can_qualify(table, stacks.rows[at(row)], pattern, shortest, included, missing):
-            row, end_stop = row + 1, stop
-    node = Node(base.row_stop, row, end_stop, base.key_stop, base.holder_stop, base.candidate_stop)
-    count = row - base.row_stop
-    if not admits(sink, count, shortest):
-        return base
-    sifted, state = table.gapped and goal.kind != FREQUENT, 0
-    if sifted:
-        state = state_of(stacks.ends[base.end_stop : end_stop], item)
-        if is_echo(mine.memo, state, pattern, sink.tokens):
-            return base
-    elif goal.kind != FREQUENT and (
+    if shortest <= goal.max_length and admits(sink, count, shortest):
+        for holder in parent.holders[parent.holder_starts[at(candidate)] :][:count]:
+            stop = add_row(table, parent, holder, joins, mine.stacks, (row, end_stop))
+            if qualifies or _can_qualify(
+                table, mine.stacks.rows[at(row)], pattern, shortest, included, missing
+            ):
+                row, end_stop = row + 1, stop
+    if not admits(sink, row - base.row_stop, shortest):
+        row = base.row_stop
+    return Node(base.row_stop, row, end_stop, base.key_stop, base.holder_stop, base.candidate_stop), qualifies
+
+
+@step
+def _is_redundant(sink: Sink, goal: Goal, table: Table, mine: Workspace, node: Node, pattern: Int32s) -> bool:
+    """Whether the pattern, and all that extend it, have supersequences of the same count."""
+    if goal.kind == FREQUENT:
+        return False
+    stacks, count = mine.stacks, node.row_stop - node.row_start
+    if table.gapped:
+        return is_echo(mine.memo, state_of(stacks, node, pattern), pattern, sink.tokens)
+    return (
         skips_an_element(table, stacks, node)
         or skips_an_item(table, stacks, node, pattern[last_element(pattern, len(pattern))])
         or takes_insertion(table, stacks, node, pattern, (mine.tally, mine.cursors), count, True)
-    ):
-        return base
+    )
+
+
+@step
+def _visit(
+    sink: Sink,
+    goal: Goal,
+    table: Table,
+    mine: Workspace,
+    parent: Stacks,
+    node: Node,
+    pattern: Int32s,
+    qualifies: bool,
+) -> Node:
+    """Reports the pattern if it is of the goal's kind, and gives the node its candidates."""
+    stacks, tally, count = mine.stacks, mine.tally, node.row_stop - node.row_start
+    # A frequent supersequence makes a pattern not maximal, however far `limit` has raised the bar.
+    least, needed = (goal.min_count, goal.min_count) if goal.kind == MAXIMAL else (threshold(sink), count)
     may_grow = len(pattern) < goal.max_length and admits(sink, count, len(pattern) + 1)
-    fetched_stop = touched = 0
+    key_stop, counted = 0, Counted(0, 0)
     if may_grow or goal.kind != FREQUENT:
-        fetched_stop, touched = fetch_keys(table, parent, stacks, node, item, mine.tally)
-    # A supersequence with this count disqualifies a pattern, however far `limit` has raised the bar.
-    needed = goal.min_count if goal.kind == MAXIMAL else count
-    least = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
-    stop, highest = choose_candidates(stacks, base.candidate_stop, mine.tally, touched, least)
+        key_stop, counted = fetch_keys(table, parent, stacks, node, item_of(pattern[-1]), tally, least)
+    first = node.candidate_stop
+    stop = choose_candidates(stacks, first, tally, counted, least)
     if qualifies and goal.kind != FREQUENT:
-        qualifies = highest < needed and (
-            sifted
-            or not takes_insertion(table, stacks, node, pattern, (mine.tally, mine.cursors), needed, False)
+        qualifies = counted.highest < needed and (
+            table.gapped
+            or not takes_insertion(table, stacks, node, pattern, (tally, mine.cursors), needed, False)
         )
-    if qualifies or sifted:
-        start = _report(sink, pattern, count * qualifies)
-        if sifted and start >= 0:
-            remember(mine.memo, state, start, start + len(pattern))
-    if stop == base.candidate_stop or not may_grow:
-        return base
+    # The memo points into the sink, so a pattern that does not qualify goes there too, with count 0.
+    to_sift = table.gapped and goal.kind != FREQUENT
+    start = _report(sink, pattern, count * qualifies) if qualifies or to_sift else -1
+    if to_sift and start >= 0:
+        remember(mine.memo, state_of(stacks, node, pattern), start, start + len(pattern))
+    if stop == first or not may_grow:
+        return node
     if goal.limit < NO_LIMIT:
-        first = base.candidate_stop
         _sort_by_count(stacks.codes[first:], stacks.counts[first:], stop - first)
-    return index(stacks, node, fetched_stop, stop, mine.tally.slots)
+    return index(stacks, node, key_stop, stop, tally.slots)
 
 
 @step

@@ -168,14 +168,15 @@ def test_several_threads_equal_brute_force(kind, max_gap, widest):
 
 @settings(max_examples=100)
 @given(databases, kinds, st.sampled_from([None, 60, 150]), st.integers(0, 99).map(random.Random))
-def test_hundreds_of_infrequent_elements_change_nothing(database, kind, max_gap, draw):
-    spread = [[(50 * time, items) for time, items in sequence] for sequence in database]
-    padded = [
-        sorted(sequence + [(draw.randrange(500), {f"x{n}"}) for _ in range(200)], key=lambda event: event[0])
-        for n, sequence in enumerate(spread)
-    ]
+def test_sequences_of_hundreds_of_elements_equal_brute_force(database, kind, max_gap, draw):
+    """Each sequence is padded with its own item, which one more sequence makes frequent so that it stays."""
+    padded = []
+    for n, sequence in enumerate(database):
+        events = [(50 * time, items) for time, items in sequence]
+        events += [(draw.randrange(500), {f"x{n}"}) for _ in range(200)]
+        padded += [sorted(events, key=lambda event: event[0]), [(0, {f"x{n}"})]]
     options = {"kind": kind, "min_count": 2, "max_gap": max_gap}
-    assert pairs(miner.sequences(window_of(padded), **options)) == naive.sequences(spread, **options)
+    assert pairs(miner.sequences(window_of(padded), **options)) == naive.sequences(padded, **options)
 
 
 @pytest.mark.parametrize(("max_gap", "widest"), [(None, 1), (None, 2), (1, 1), (40, 2)])
@@ -229,6 +230,12 @@ def test_an_explosion_is_refused_with_advice():
     window = window_of(timed(REPETITIVE["70 elements"]) * 2)
     with pytest.raises(miner.TooManyPatterns, match="max_length"):
         miner.sequences(window, min_count=2, control=miner.Control(max_patterns=10_000))
+
+
+def test_a_search_too_deep_for_its_memory_is_refused(monkeypatch):
+    monkeypatch.setattr("miner.smbr.search._MOST_ROOM", 1)
+    with pytest.raises(miner.TooManyPatterns, match="too long"):
+        miner.sequences(window_of(timed(REPETITIVE["1500 elements"]) * 2), kind="closed", min_count=2)
 
 
 def test_another_thread_can_cancel_a_search():
