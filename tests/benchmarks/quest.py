@@ -29,7 +29,7 @@ class Shape(NamedTuple):
 # chosen so that its supports find patterns.
 D3KC6T5S5I5 = Shape(3000, 6, 5, 5, 5, items=100)
 D10KC15T10S10I10 = Shape(10_000, 15, 10, 10, 10, items=100)
-D8KC10T10S10I8 = Shape(8000, 10, 10, 10, 8, items=1000)
+D8KC10T10S10I8 = Shape(8000, 10, 10, 10, 8, items=500)
 SMBR_PAPER = {
     "D3KC6T5S5I5": (D3KC6T5S5I5, (0.05, 0.1, 0.15, 0.2, 0.25)),
     "D10KC15T10S10I10": (D10KC15T10S10I10, (0.65, 0.7, 0.75, 0.8, 0.85)),
