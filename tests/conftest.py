@@ -1,6 +1,61 @@
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests.broker import choice
+from tests.broker.deployment import Deployment
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_report_header():
+    return f"broker: {choice.chosen()}"
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    with choice.running_broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def real_broker(broker):
+    if not broker.real:
+        pytest.skip("needs real Kafka: start a Docker engine, or install Java 17 and Maven")
+    return broker
+
+
+@pytest.fixture(scope="session")
+def maven():
+    """For tests that start a broker of their own, to restart it or to secure it."""
+    if choice.chosen() == "embedded" or not (choice.has_maven() or choice.chosen() == "maven"):
+        pytest.skip("needs a broker of its own: install Java 17 and Maven")
+
+
+@pytest.fixture
+def deploy(tmp_path):
+    """Makes deployments, and shows their workers' logs if the test fails."""
+    made = []
+
+    def make(broker, **options):
+        made.append(Deployment(broker, tmp_path, **options))
+        return made[-1]
+
+    yield make
+    for deployment in made:
+        deployment.close()
+        for worker in deployment.workers:
+            print(worker.log)
+
+
+@pytest.fixture
+def deployment(deploy, broker):
+    return deploy(broker)
+
+
+@pytest.fixture
+def real(deploy, real_broker):
+    """A deployment on real Kafka."""
+    return deploy(real_broker)

@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple, Unpack
 import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, bounds_of
+from miner.choices import one_of
 from miner.errors import InvalidInput
 from miner.jit import at, kernel, mix, step
 from miner.questions.estimates import itemset_bounds
 from miner.questions.itemsets import best, mine, reported_threshold
 from miner.questions.results import Computed, Results, facts_of, finite_or_none, item_tuples, shares
 from miner.search.counting import count_itemsets
-from miner.search.goal import NO_LIMIT, Goal, Options, Query, as_written, item_names, one_of
+from miner.search.goal import NO_LIMIT, Goal, Options, Query, as_written, item_names
 from miner.search.ordering import Patterns
 from miner.search.sink import too_many_patterns
 from miner.store.baskets import Item

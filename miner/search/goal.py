@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Literal, NamedTuple, TypedDict, get_args
+from typing import Literal, NamedTuple, TypedDict
 
+from miner.choices import one_of
 from miner.errors import InvalidInput, TooCoarse
 from miner.search.control import Control, thread_count
 from miner.store.baskets import Item, item_list, number_items
@@ -109,13 +110,6 @@ class Query:
 
 def item_names(items: Iterable[Item], field: str) -> Names:
     return number_items(item_list(items, field), f"An item of {field}")[0]
-
-
-def one_of(field: str, value: str, choices: object) -> int:
-    """The value's place in a `Literal`."""
-    if value not in (allowed := get_args(choices)):
-        raise InvalidInput(f"{field} must be one of {', '.join(allowed)}, got {value!r:.80}.")
-    return allowed.index(value)
 
 
 def as_written(field: str, value: float) -> Fraction:

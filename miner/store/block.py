@@ -51,6 +51,10 @@ class Block:
         return sum(span.transactions for span in self.spans)
 
     @cached_property
+    def lost_offsets(self) -> int:
+        return sum(stop - start for start, stop in self.losses)
+
+    @cached_property
     def nbytes(self) -> int:
         return _HEADER_BYTES + _SPAN_BYTES * (len(self.spans) + len(self.losses)) + self.columns.nbytes
 

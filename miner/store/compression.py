@@ -5,18 +5,16 @@ depends on that group alone, so a block is the same by whatever route it reached
 """
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 
 from miner.arrays import Bools, Int64s, bounds_of, row_numbers
+from miner.choices import Rule
 from miner.jit import kernel, mix
 from miner.store.block import Block, losses_of
 from miner.store.columns import NO_SEQUENCE, Columns, sequence_survives
 from miner.store.packing import PackedColumns, join
 from miner.store.spans import summarise
-
-Rule = Literal["random", "even", "odd", "and", "or"]
 
 _DEEPEST_PAIRING = 62
 

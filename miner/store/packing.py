@@ -11,6 +11,7 @@ from miner.jit import at, kernel
 from miner.store.columns import Columns
 from miner.store.names import Names
 
+_LARGEST = 1 << 26
 _WIDTHS = (1, 2, 4, 8)
 _DTYPES = {width: np.dtype(f"<u{width}") for width in _WIDTHS}
 
@@ -34,6 +35,10 @@ class Packed(NamedTuple):
         width = _width((top - base) // unit)
         data = (rises // unit if unit > 1 else rises).astype(_DTYPES[width])
         return cls(len(values), base, unit, width, data.tobytes())
+
+    def is_consistent(self) -> bool:
+        in_range = 0 <= self.size < _LARGEST and abs(self.base) < 1 << 63 and 0 < self.unit < 1 << 63
+        return in_range and self.width in (0, *_WIDTHS) and len(self.data) == self.size * self.width
 
     def unpack(self) -> Int64s:
         return _unpack([self])
@@ -71,6 +76,28 @@ class PackedColumns(NamedTuple):
     @property
     def nbytes(self) -> int:
         return sum(len(field.data if isinstance(field, Packed) else field) for field in self)
+
+    def is_consistent(self) -> bool:
+        """Whether kernels, which check no bounds, can safely read what was decoded from outside."""
+        arrays = self.offsets, self.times, self.sequences, self.weights, self.lengths, self.name_lengths
+        if any(array.size != self.size for array in arrays[:-1]) or not all(
+            map(Packed.is_consistent, arrays)
+        ):
+            return False
+        lengths, name_lengths, dtype = (
+            self.lengths.unpack(),
+            self.name_lengths.unpack(),
+            _id_dtype(self.name_lengths.size),
+        )
+        return bool(
+            all(
+                sizes.min(initial=0) >= 0 and sizes.max(initial=0) < _LARGEST
+                for sizes in (lengths, name_lengths)
+            )
+            and name_lengths.sum() == len(self.text)
+            and lengths.sum() * dtype.itemsize == len(self.items)
+            and (not self.items or np.frombuffer(self.items, dtype).max() < len(name_lengths))
+        )
 
     def unpack_offsets(self) -> Int64s:
         return self.offsets.unpack() + np.arange(self.size)

@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
+from miner.choices import Rule, Schedule, one_of
 from miner.errors import InvalidInput
 from miner.store.baskets import Item, columns_of, number_items
 from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point
 from miner.store.budget import Budget
 from miner.store.columns import Columns
-from miner.store.compression import Rule, compress
+from miner.store.compression import compress
 from miner.store.intervals import Interval
 from miner.store.packing import join
-from miner.store.schedules import SCHEDULES, Schedule, compression_count
+from miner.store.schedules import SCHEDULES, compression_count
 from miner.store.window import Window
 from miner.times import Time, parse_time
 
@@ -39,9 +40,8 @@ class PBV:
         *,
         partition: int = 0,
     ) -> None:
-        for name, value, kind in (("schedule", schedule, Schedule), ("rule", rule, Rule)):
-            if value not in get_args(kind):
-                raise InvalidInput(f"{name} must be one of {', '.join(get_args(kind))}, got {value!r}.")
+        one_of("schedule", schedule, Schedule)
+        one_of("rule", rule, Rule)
         self.partition = partition
         self.blocks: tuple[Block, ...] = ()
         # Hooks for a host: every sealed block in the order made, and a context around each compression.

@@ -5,12 +5,11 @@ So a PBV restored from any prefix of its checkpoints goes on exactly as the orig
 
 from collections import Counter
 from collections.abc import Callable
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
+from miner.choices import Schedule
 from miner.store.block import Block
 from miner.store.budget import Budget
-
-Schedule = Literal["tilted", "paper"]
 
 
 class Merge(NamedTuple):

@@ -1,0 +1,65 @@
+"""Runs the real worker, but kills it or one of its threads at a chosen step: saboteur.py STEP ARGUMENTS…"""
+
+import os
+import signal
+import sys
+from itertools import count
+
+from worker.checkpoints.ledger import Ledger
+from worker.checkpoints.writer import Writer
+from worker.cli import main
+from worker.ingest.dead_letters import DeadLetters
+from worker.ingest.watch import Watch
+from worker.serving.job import Answerer
+from worker.serving.outbox import Outbox
+
+
+def die(owner):
+    if isinstance(owner, Writer):
+        owner.flush(10)  # so that what was sent is exactly what is stored
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def die_after(kind, method, when=lambda *_: True, skipping=0):
+    original, calls = getattr(kind, method), count()
+
+    def sabotaged(owner, *arguments):
+        result = original(owner, *arguments)
+        if when(*arguments) and next(calls) >= skipping:
+            die(owner)
+        return result
+
+    setattr(kind, method, sabotaged)
+
+
+def in_small_parts():
+    original = Writer.__init__
+
+    def init(writer, *arguments):
+        original(writer, *arguments)
+        writer.part_bytes = 300
+
+    Writer.__init__ = init
+
+
+STEPS = {
+    "dead-letter": lambda: die_after(DeadLetters, "send"),
+    "part": lambda: (
+        in_small_parts(),
+        die_after(Writer, "_send", lambda _, key, value: b"/1-" in key and not key.endswith(b"1-1"), 9),
+    ),
+    "sealed": lambda: die_after(Writer, "write", lambda block: block.sealed and not block.level, 150),
+    "compressed": lambda: die_after(Writer, "write", lambda block: block.level, 7),
+    "tail": lambda: die_after(Writer, "write", lambda block: not block.sealed),
+    "tombstone": lambda: die_after(Writer, "_send", lambda _, key, value: value is None, 5),
+    "restore": lambda: die_after(Ledger, "read", skipping=20),
+    "request": lambda: die_after(
+        Answerer, "__call__", lambda job: job.context.id == "fatal" and not isinstance(job.request, Exception)
+    ),
+    "reply": lambda: die_after(Outbox, "send"),
+    "thread": lambda: setattr(Watch, "step", lambda _: 1 / 0),
+}
+
+if __name__ == "__main__":
+    STEPS[sys.argv.pop(1)]()
+    main()

@@ -1,0 +1,142 @@
+"""What the worker cannot put right, it tells."""
+
+import subprocess
+
+import pytest
+
+from tests.broker.deployment import PBV
+from tests.broker.local import free_port
+from tests.waiting import wait_until
+from tests.worker.kafka.expected import SMALL, answers, transactions, undisturbed
+from tests.worker.kafka.test_recovery import sabotaged
+from worker.checkpoints.format import parse_key
+
+
+def refusal(worker, exit_code):
+    assert worker.exit_code() == exit_code, worker.log
+    assert "Traceback" not in worker.log
+    return worker.log.splitlines()[-1]
+
+
+def checkpointed(deployment, count=15_000):
+    worker = deployment.start(*SMALL)
+    deployment.send(transactions(count))
+    deployment.wait_for_checkpoint()
+    worker.stop()
+    return deployment
+
+
+def damage(deployment, how):
+    """Leaves the checkpoint topic as the log cleaner would, but for the oldest block of partition 0."""
+    topic = deployment.topics.checkpoints
+    live = {m.key(): m for m in deployment.read(topic)}
+    live = [m for m in live.values() if m.value() is not None]
+    victim = max((m for m in live if m.key().startswith(b"pbv1/0/0-")), key=lambda m: parse_key(m.key())[0])
+    ends = deployment.cluster.ends(topic)
+    deployment.admin.delete_topics([topic])[topic].result()
+    wait_until(lambda: not deployment.cluster.partitions(topic), "the deletion")
+    deployment.cluster.ensure(topic, len(ends), {"cleanup.policy": "compact"}, {})
+    producer = deployment.connection.producer({})
+    for record in live:
+        if (value := how(record.value()) if record is victim else record.value()) is not None:
+            producer.produce(topic, value, record.key(), partition=record.partition())
+    producer.flush()
+    return parse_key(victim.key())[0]
+
+
+@pytest.mark.parametrize("command", [["run"], ["query", "status"]], ids=" ".join)
+def test_an_unreachable_broker_gives_one_line(command):
+    address = f"127.0.0.1:{free_port()}"
+    done = subprocess.run([*PBV, *command, "-b", address], capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (3, 1)
+    assert f"Cannot reach Kafka at {address}" in done.stderr
+
+
+def test_a_missing_input_topic_gives_one_line(deployment):
+    worker = deployment.spawn("--topic", "absent")
+    assert "There is no topic absent" in refusal(worker, 3)
+    assert worker.log.count("\n") == 1
+
+
+def test_too_small_a_budget_is_refused_with_the_least_that_works(deployment):
+    least = refusal(deployment.spawn("--memory", "10KiB"), 2).split()[-1].rstrip(".")
+    assert deployment.start("--memory", least).is_ready()
+
+
+def test_a_changed_budget_just_works(real):
+    checkpointed(real)
+    for memory in (96 << 10, 1 << 20):
+        worker = real.start("--memory", str(memory))
+        real.send(transactions(300, seed=memory))
+        assert real.client.query()["transactions"] == sum(real.cluster.ends(real.topics.input).values())
+        assert worker.metric("pbv_memory_bytes") <= memory
+        worker.stop()
+
+
+def test_the_wrong_cleanup_policy_stops_the_start(real):
+    real.cluster.ensure(real.topics.checkpoints, 1, {"cleanup.policy": "compact,delete"}, {})
+    assert "Set it to compact" in refusal(real.spawn(), 4)
+
+
+def test_another_rule_or_a_newer_format_stops_the_start(real):
+    checkpointed(real, 30)
+    assert "Pass that as --rule" in refusal(real.spawn("--rule", "even"), 4)
+    real.put(real.topics.checkpoints, b"?", key=b"pbv2/anything")
+    assert "Upgrade pbv-worker" in refusal(real.spawn(), 4)
+
+
+def test_a_recreated_input_stops_the_worker_and_the_next_start(real):
+    worker = checkpointed(real, 30).start()
+    real.admin.delete_topics([real.topics.input])[real.topics.input].result()
+    wait_until(lambda: not real.cluster.partitions(real.topics.input), "the deletion")
+    real.cluster.ensure(real.topics.input, 3, {}, {})
+    assert "created again" in refusal(worker, 4)
+    assert "created again" in refusal(real.spawn(), 4)
+
+
+def test_input_that_expired_unread_is_counted_logged_and_spoils_only_its_interval(real):
+    checkpointed(real, 30)
+    real.send(transactions(60, seed=1))
+    real.expire_input()
+    real.send(transactions(90, seed=2))
+    worker = real.start(*SMALL)
+    reply = real.client.query()
+    assert (reply["transactions"], reply["lost_offsets"], reply["exact"]) == (120, 60, False)
+    assert real.client.query(interval={"last_transactions": 50})["exact"]
+    assert worker.metric("pbv_lost_offsets_total") == 60
+    assert "expired before they were read" in worker.log
+
+
+def test_what_expired_before_the_first_start_is_not_a_loss(real):
+    real.send(transactions(3000))
+    real.expire_input()
+    real.send(transactions(30, seed=1))
+    real.start()
+    assert (real.client.query()["transactions"], real.client.query()["exact"]) == (30, True)
+
+
+def test_a_corrupt_block_is_rebuilt_from_the_input(real):
+    damage(checkpointed(real), lambda value: value[:-1] + bytes([value[-1] ^ 1]))
+    worker = real.start(*SMALL)
+    assert answers(real) == undisturbed(real)
+    assert "is damaged" in worker.log
+
+
+def test_a_missing_block_is_rebuilt_from_the_input(real):
+    damage(checkpointed(real), lambda value: None)
+    real.start(*SMALL)
+    reply = real.client.query()
+    assert (reply["transactions"], "lost_offsets" in reply) == (15_000, False)
+
+
+def test_a_corrupt_block_whose_input_is_gone_is_reported_as_lost(real):
+    block = damage(checkpointed(real), lambda value: value[:100])
+    real.expire_input()
+    real.start(*SMALL)
+    reply = real.client.query()
+    assert (reply["lost_offsets"], reply["transactions"]) == (block.stop, 15_000 - block.stop)
+
+
+def test_a_thread_that_dies_ends_the_process(deployment):
+    worker = deployment.spawn(**sabotaged("thread"))
+    assert (worker.exit_code(), "ZeroDivisionError" in worker.log) == (1, True)

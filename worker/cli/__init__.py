@@ -1,0 +1,54 @@
+"""The `pbv` command. Nothing here imports numba until a command needs it."""
+
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from miner.errors import InvalidInput
+from worker.cli import demo, query, run, send
+from worker.cli.groups import with_groups
+from worker.errors import UsageError, WorkerError
+from worker.text import printable
+
+app = typer.Typer(
+    help="Mine itemsets, rules and sequences from a Kafka topic, over any interval at any support.",
+    epilog="Example: pbv demo\n\nExit codes: 0 done, 1 the request or the worker failed, 2 a bad option or file, "
+    "3 no broker, topic or worker, 4 a checkpoint that does not fit.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can show local variables, and so passwords
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command, example in (
+    (demo.demo, demo.EXAMPLE),
+    (run.run, run.EXAMPLE),
+    (send.send, send.EXAMPLE),
+    (query.query, query.EXAMPLE),
+):
+    app.command(epilog=f"\b\nExamples:\n{example}")(with_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pbv-worker {version('pbv-worker')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app(prog_name="pbv")
+    except (WorkerError, InvalidInput) as error:
+        print(f"pbv: {printable(str(error))}", file=sys.stderr)
+        sys.exit(getattr(error, "exit_code", UsageError.exit_code))

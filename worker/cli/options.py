@@ -1,0 +1,123 @@
+"""The options that several commands share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from worker.client import Client
+from worker.decoding.fields import Fields
+from worker.errors import UsageError
+from worker.files.options import FileOptions, InputFormat
+from worker.kafka.connection import DEFAULT_SERVERS
+
+
+def setting(flag: str, text: str, *aliases: str, **more: Any) -> Any:
+    """An option that is also the environment variable PBV_ plus its name."""
+    variable = "PBV_" + flag.removeprefix("--").replace("-", "_").upper()
+    return typer.Option(flag, *aliases, help=text, envvar=variable, **more)
+
+
+def flag(name: str, text: str, metavar: str | None = None, *aliases: str) -> Any:
+    return typer.Option(name, *aliases, help=text, metavar=metavar)
+
+
+@dataclass(frozen=True, repr=False)
+class KafkaOptions:
+    bootstrap_servers: Annotated[
+        str | None,
+        setting(
+            "--bootstrap-servers", "Kafka's address.", "-b", metavar="HOSTS", show_default=DEFAULT_SERVERS
+        ),
+    ] = None
+    topic: Annotated[str, setting("--topic", "The topic of transactions.")] = "transactions"
+    name: Annotated[str, setting("--name", "Names the consumer groups and the worker's own topics.")] = "pbv"
+    request_topic: Annotated[
+        str, setting("--request-topic", "The topic of requests.", show_default="NAME.requests")
+    ] = ""
+    reply_topic: Annotated[
+        str, setting("--reply-topic", "The topic of replies.", show_default="NAME.replies")
+    ] = ""
+    kafka_property: Annotated[
+        list[str] | None,
+        typer.Option("-X", help="A librdkafka property. Repeatable.", metavar="KEY=VALUE", envvar="PBV_X"),
+    ] = None
+    kafka_config: Annotated[
+        Path | None,
+        setting("--kafka-config", "A file of librdkafka properties, KEY=VALUE a line.", metavar="FILE"),
+    ] = None
+
+    def properties(self) -> dict[str, str]:
+        found = read_properties(self.kafka_config) if self.kafka_config else {}
+        given = enumerate(self.kafka_property or [], 1)
+        return found | dict(_property(entry, f"-X number {number}") for number, entry in given)
+
+    def client(self) -> Client:
+        topics = {"request_topic": self.request_topic, "reply_topic": self.reply_topic}
+        return Client(self.bootstrap_servers, self.topic, self.name, kafka=self.properties(), **topics)
+
+
+@dataclass(frozen=True)
+class FieldOptions:
+    items_field: Annotated[
+        str,
+        setting(
+            "--items-field", "A JSON record's items: a dotted path, such as order.lines.sku.", metavar="PATH"
+        ),
+    ] = Fields.items
+    timestamp_field: Annotated[str, setting("--timestamp-field", "Its event time.", metavar="PATH")] = (
+        Fields.timestamp
+    )
+    sequence_field: Annotated[
+        str, setting("--sequence-field", "Its sequence id. @key is the record's key.", metavar="PATH")
+    ] = Fields.sequence
+
+    def fields(self) -> Fields:
+        return Fields(self.items_field, self.timestamp_field, self.sequence_field)
+
+
+@dataclass(frozen=True)
+class FileFlags:
+    input_format: Annotated[
+        InputFormat | None, flag("--input-format", "The file's layout, if it is not clear.")
+    ] = None
+    basket_column: Annotated[
+        list[str] | None, flag("--basket-column", "Identifies a basket. Repeatable.", "NAME")
+    ] = None
+    item_column: Annotated[str | None, flag("--item-column", "Holds the item.", "NAME")] = None
+    time_column: Annotated[str | None, flag("--time-column", "Holds the time. '' reads none.", "NAME")] = None
+    sequence_column: Annotated[str | None, flag("--sequence-column", "Holds the sequence id.", "NAME")] = None
+    time_format: Annotated[
+        str | None,
+        flag(
+            "--time-format",
+            "day-first, month-first, year-first, spreadsheet, epoch, or as for strptime.",
+            "FORMAT",
+        ),
+    ] = None
+    encoding: Annotated[str | None, flag("--encoding", "The file's encoding, if not UTF-8.", "NAME")] = None
+    delimiter: Annotated[
+        str | None, flag("--delimiter", "What separates cells, if it is not clear.", "TEXT")
+    ] = None
+
+    def options(self, fields: Fields) -> FileOptions:
+        given = dict(vars(self))
+        return FileOptions(basket_columns=tuple(given.pop("basket_column") or ()), fields=fields, **given)
+
+
+def read_properties(path: Path) -> dict[str, str]:
+    try:
+        lines = enumerate(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()), 1)
+    except (OSError, UnicodeError) as error:
+        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+    return dict(
+        _property(line, f"Line {n} of {path}") for n, line in lines if line and not line.startswith("#")
+    )
+
+
+def _property(entry: str, where: str) -> tuple[str, str]:
+    key, equals, value = entry.partition("=")
+    if not equals:
+        raise UsageError(f"{where} is not KEY=VALUE.")  # the entry is not shown, since it may be a secret
+    return key.strip(), value.strip()

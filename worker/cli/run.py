@@ -1,0 +1,120 @@
+"""pbv run"""
+
+import logging
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from confluent_kafka import KafkaException
+
+from miner.choices import Rule, Schedule
+from worker.cli.options import FieldOptions, KafkaOptions, read_properties, setting
+from worker.errors import Unavailable, UsageError, WorkerError
+from worker.kafka.connection import Connection
+from worker.kafka.topics import Topics
+from worker.monitoring import logs
+from worker.settings import Settings
+from worker.text import parse_size
+
+EXAMPLE = """\
+  pbv run -b kafka:9092 --topic orders --items-field lines.sku --sequence-field customer --memory 1GiB"""
+
+_DEFAULT_MEMORY = "256MiB"
+
+
+@dataclass(frozen=True, repr=False)
+class WorkerOptions:
+    checkpoint_topic: Annotated[
+        str,
+        setting(
+            "--checkpoint-topic", "The compacted topic that holds the PBV.", show_default="NAME.checkpoints"
+        ),
+    ] = ""
+    dead_letter_topic: Annotated[
+        str,
+        setting("--dead-letter-topic", "The topic of rejected records.", show_default="NAME.dead-letters"),
+    ] = ""
+    schema_registry: Annotated[
+        str | None, setting("--schema-registry", "Read Avro, Protobuf and JSON Schema values.", metavar="URL")
+    ] = None
+    schema_registry_config: Annotated[
+        Path | None, setting("--schema-registry-config", "The registry client's properties.", metavar="FILE")
+    ] = None
+    memory: Annotated[
+        str | None, setting("--memory", "The PBV's budget.", metavar="SIZE", show_default=_DEFAULT_MEMORY)
+    ] = None
+    max_columns: Annotated[
+        int | None, setting("--max-columns", "Budget in columns, as the paper does.", min=1)
+    ] = None
+    schedule: Annotated[Schedule, setting("--schedule", "What is compressed when the budget is full.")] = (
+        "tilted"
+    )
+    rule: Annotated[Rule, setting("--rule", "How a pair of columns becomes one.")] = "random"
+    max_queries: Annotated[int, setting("--max-queries", "Requests answered at once.", min=1)] = (
+        Settings.max_queries
+    )
+    threads: Annotated[
+        int | None, setting("--threads", "Threads a search.", min=1, show_default="all cores")
+    ] = None
+    replay_memory: Annotated[
+        str, setting("--replay-memory", "What accuracy exact may read into memory.", metavar="SIZE")
+    ] = "512MiB"
+    metrics_address: Annotated[
+        str, setting("--metrics-address", "Serves /metrics, /healthz and /readyz.", metavar="HOST:PORT")
+    ] = "127.0.0.1:9464"
+    log_format: Annotated[
+        logs.LogFormat, setting("--log-format", "For a terminal, or a line of JSON each.")
+    ] = "text"
+    log_level: Annotated[logs.LogLevel, setting("--log-level", "debug logs every request.")] = "info"
+
+
+def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> None:
+    """Run the worker, until SIGTERM or Ctrl-C."""
+    logs.configure(options.log_format, options.log_level)
+    settings = _settings(kafka, fields, options)
+    from worker.service import Worker
+
+    worker = Worker(settings)
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: worker.stop())
+    try:
+        try:
+            worker.run()
+        except KafkaException as error:
+            raise Unavailable(f"Kafka failed: {error.args[0].str()}.") from None
+    except WorkerError as error:
+        logging.getLogger("pbv").error("%s", error)
+        raise typer.Exit(error.exit_code) from None
+    except Exception:
+        logging.getLogger("pbv").exception("The worker failed.")
+        raise typer.Exit(WorkerError.exit_code) from None
+
+
+def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> Settings:
+    if options.memory and options.max_columns:
+        raise UsageError("--memory and --max-columns are two ways to set one budget. Give only one.")
+    registry = read_properties(options.schema_registry_config) if options.schema_registry_config else {}
+    own_topics = kafka.request_topic, kafka.reply_topic, options.checkpoint_topic, options.dead_letter_topic
+    return Settings(
+        connection=Connection(kafka.bootstrap_servers, kafka.properties()),
+        topics=Topics(kafka.topic, kafka.name, *own_topics),
+        fields=fields.fields(),
+        schema_registry=registry | ({"url": options.schema_registry} if options.schema_registry else {}),
+        memory_bytes=parse_size(options.memory or _DEFAULT_MEMORY, "--memory"),
+        max_columns=options.max_columns,
+        schedule=options.schedule,
+        rule=options.rule,
+        metrics_address=_address(options.metrics_address),
+        max_queries=options.max_queries,
+        threads=options.threads,
+        replay_memory_bytes=parse_size(options.replay_memory, "--replay-memory"),
+    )
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 1 << 16):
+        raise UsageError(f"--metrics-address must be HOST:PORT, such as 0.0.0.0:9464, got {text!r:.80}.")
+    return host.strip("[]"), int(port)

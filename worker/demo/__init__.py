@@ -1,0 +1,1 @@
+"""A generated shop, and the tour that `pbv demo` gives of it."""

@@ -1,0 +1,94 @@
+"""A grocer's, simulated. Customers shop for occasions, and their habits change over four weeks.
+
+Soup gives way to barbecues, a heatwave in the last week sells ice cream with strawberries, and whoever
+buys a coffee maker comes back for beans and then for descaler.
+"""
+
+import random
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+
+DAYS = 28
+HEATWAVE_DAYS = 7
+HEATWAVE = ("ice cream", "strawberries")
+
+_CUSTOMERS = 12_000
+_FOLLOW_UPS = {"coffee maker": "coffee beans", "coffee beans": "descaler"}
+_ODDS_AND_ENDS = [
+    "milk",
+    "bread",
+    "bananas",
+    "eggs",
+    "apples",
+    "yoghurt",
+    "cheese",
+    "potatoes",
+    "tea",
+    "rice",
+    "chocolate",
+    "crisps",
+    "onions",
+    "orange juice",
+    "toilet paper",
+    "chicken",
+    "cucumber",
+    "flour",
+    "sugar",
+    "soap",
+    "strawberries",
+    "ice cream",
+    "salmon",
+    "honey",
+    "olives",
+    "coffee maker",
+    "batteries",
+    "flowers",
+    "light bulbs",
+    "birthday candles",
+]
+_POPULARITY = [1 / (rank + 2) for rank in range(len(_ODDS_AND_ENDS))]
+
+
+class _Occasion(NamedTuple):
+    products: tuple[str, ...]
+    first_day: float  # the share of baskets on the first day, and on the last
+    last_day: float
+
+
+_OCCASIONS = (
+    _Occasion(("bread", "butter", "jam"), 0.10, 0.10),
+    _Occasion(("milk", "cereal"), 0.11, 0.11),
+    _Occasion(("pasta", "tomato sauce", "parmesan"), 0.08, 0.08),
+    _Occasion(("nappies", "baby wipes"), 0.04, 0.04),
+    _Occasion(("gin", "tonic", "limes"), 0.02, 0.03),
+    _Occasion(("leeks", "potatoes", "stock cubes"), 0.14, 0.02),
+    _Occasion(("charcoal", "sausages", "buns"), 0.01, 0.09),
+)
+
+
+class Shop:
+    def __init__(self, seed: int = 0) -> None:
+        self._random = random.Random(seed)
+        self._wanted: dict[int, str] = {}
+
+    def history(self, until: datetime, count: int) -> Iterator[dict[str, Any]]:
+        """Transactions spread evenly over the four weeks before `until`."""
+        for number in range(count):
+            day = DAYS * number / count
+            yield self.visit(day) | {
+                "timestamp": (until - timedelta(DAYS - day)).isoformat(timespec="seconds")
+            }
+
+    def visit(self, day: float = DAYS) -> dict[str, Any]:
+        draw, customer = self._random, self._random.randrange(_CUSTOMERS)
+        items = draw.choices(_ODDS_AND_ENDS, _POPULARITY, k=draw.randint(1, 3))
+        for products, first, last in _OCCASIONS:
+            if draw.random() < first + (last - first) * day / DAYS:
+                items += [product for product in products if draw.random() < 0.85]
+        if day >= DAYS - HEATWAVE_DAYS and draw.random() < 0.16:
+            items += HEATWAVE
+        if (wanted := self._wanted.pop(customer, None)) and draw.random() < 0.8:
+            items.append(wanted)
+        self._wanted.update((customer, _FOLLOW_UPS[item]) for item in items if item in _FOLLOW_UPS)
+        return {"items": sorted(set(items)), "sequence": f"customer-{customer}"}

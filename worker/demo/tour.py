@@ -1,0 +1,123 @@
+"""Runs a worker on the embedded broker, and puts questions to it through real topics."""
+
+import shlex
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from http.client import HTTPConnection
+from itertools import islice
+
+import typer
+from prometheus_client.parser import text_string_to_metric_families
+
+from worker.cli import app
+from worker.cli.progress import note, progress_bar
+from worker.client import Client
+from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop
+from worker.kafka import embedded
+from worker.kafka.cluster import Cluster
+from worker.kafka.connection import Connection
+from worker.service import Worker
+from worker.settings import Settings
+from worker.text import format_size
+from worker.warm_up import warm_up
+
+_BASKETS = 84_000
+_BASKETS_A_BATCH = 6000
+_MEMORY_BYTES = 1280 << 10
+
+
+def tour(stay: bool) -> None:
+    warm_up(note)
+    with embedded.embedded_broker() as address, _worker(address) as worker:
+        now = datetime.now(UTC)
+        _heading(
+            f"Streaming {DAYS} days of a shop, {_BASKETS:,} baskets, into a budget of {format_size(_MEMORY_BYTES)}"
+        )
+        _stream(address, now)
+        connection = f"-b {address} -X fetch.wait.max.ms={embedded.PROPERTIES['fetch.wait.max.ms']}"
+        for question, flags in _questions(now):
+            _heading(question)
+            typer.secho(f"$ pbv query {flags}", dim=True)
+            app(shlex.split(f"query {flags} {connection}"), standalone_mode=False)
+        _heading(f"Scraped from http://127.0.0.1:{worker.metrics_port}/metrics")
+        _show_metrics(worker.metrics_port)
+        if stay:
+            _heading("Still running. Try these in another terminal, and press Ctrl-C here to stop")
+            print(f"export PBV_BOOTSTRAP_SERVERS={address}")
+            print("pbv query rules --consequent tonic --min-support 0.5%")
+            print("""echo '["gin", "tonic"]' | pbv send -""")
+            print("pbv query itemsets --last-transactions 1", flush=True)
+            with suppress(KeyboardInterrupt):
+                while not worker.not_ready():
+                    time.sleep(0.2)
+
+
+def _questions(now: datetime) -> list[tuple[str, str]]:
+    first_week_ends, heatwave_begins = ((now - timedelta(days)).date() for days in (DAYS - 7, HEATWAVE_DAYS))
+    together = "itemsets --min-length 2 --min-support"
+    return [
+        ("What does the worker hold?", "status"),
+        ("What was bought together in the last day?", f"{together} 6% --last 1d"),
+        ("The same day, at a lower support", f"{together} 4.5% --last 1d"),
+        (
+            "The same question about the first week, which is compressed",
+            f"{together} 6% --to {first_week_ends}",
+        ),
+        ("Which rules hold?", "rules --min-support 1% --min-confidence 80% --max-length 2 --limit 5"),
+        (
+            "What do customers buy after a coffee maker?",
+            "sequences --include 'coffee maker,descaler' --limit 3",
+        ),
+        (
+            "What changed?",
+            f"compare --last {HEATWAVE_DAYS}d --baseline-to {heatwave_begins} --min-support 2% --min-length 2 --limit 5",
+        ),
+        ("When did it change?", f"support --itemsets '{','.join(HEATWAVE)}' --step 1d --last {DAYS}d"),
+    ]
+
+
+@contextmanager
+def _worker(address: str) -> Iterator[Worker]:
+    connection = Connection(address, embedded.PROPERTIES)
+    settings = Settings(connection, memory_bytes=_MEMORY_BYTES, metrics_address=("127.0.0.1", 0))
+    Cluster(connection).ensure(settings.topics.input, 1, {}, {})
+    worker = Worker(settings)
+    with ThreadPoolExecutor(1) as thread:
+        running = thread.submit(worker.run)
+        try:
+            while worker.not_ready() and not running.done():
+                time.sleep(0.02)
+            yield worker
+        finally:
+            worker.stop()
+            running.result()
+
+
+def _stream(address: str, now: datetime) -> None:
+    history = Shop().history(now, _BASKETS)
+    with Client(address, kafka=embedded.PROPERTIES) as client, progress_bar("Sending") as progress:
+        while client.send(islice(history, _BASKETS_A_BATCH)):
+            # The embedded broker keeps little, so each batch must be read before the next is sent.
+            progress(client.query("status")["transactions"], _BASKETS)
+
+
+def _show_metrics(port: int) -> None:
+    http = HTTPConnection("127.0.0.1", port, timeout=10)
+    http.request("GET", "/metrics")
+    families = text_string_to_metric_families(http.getresponse().read().decode())
+    samples = [sample for family in families for sample in family.samples]
+
+    def total(name: str) -> float:
+        return sum(sample.value for sample in samples if sample.name == name)
+
+    print(f"pbv_compressions_total          {total('pbv_compressions_total'):,.0f}")
+    for name in ("pbv_request_duration_seconds", "pbv_mining_duration_seconds"):
+        count = total(f"{name}_count")
+        print(f"{name:31} {1000 * total(f'{name}_sum') / count:.1f} ms on average, over {count:.0f} requests")
+
+
+def _heading(text: str) -> None:
+    typer.secho(f"\n{text}", fg="cyan", bold=True)

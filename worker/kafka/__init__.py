@@ -1,0 +1,1 @@
+"""Clients, topics and offsets: what the worker and the client both need from Kafka."""

@@ -1,0 +1,141 @@
+"""Asks the cluster about topics and offsets, on a client of its own so that no fetch is in the way."""
+
+import time
+from collections.abc import Mapping
+
+from confluent_kafka import (
+    IsolationLevel,
+    KafkaError,
+    KafkaException,
+    TopicCollection,
+    TopicPartition,
+)
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.cimpl import NewTopic
+
+from worker.errors import Unavailable
+from worker.kafka.connection import Connection
+
+TIMEOUT_S = 15.0
+
+_PATIENCE_AFTER_AN_ERROR_S = 2.0
+_EMBEDDED_ID = "mockCluster"
+
+
+class Cluster:
+    """Connects at once. Later calls raise `KafkaException` if the broker goes away."""
+
+    def __init__(self, connection: Connection) -> None:
+        self.connection = connection
+        self._admin = connection.admin()
+        # librdkafka's mock cluster has no topic administration: it makes a topic when asked about it.
+        self.embedded = self._connect().startswith(_EMBEDDED_ID)
+
+    def poll(self) -> None:
+        """Serves the client's queued errors."""
+        self._admin.poll(0)
+
+    def partitions(self, topic: str, timeout_s: float = TIMEOUT_S) -> int:
+        """0 if there is no such topic."""
+        found = self._admin.list_topics(topic, timeout_s).topics[topic]
+        if found.error and found.error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+            raise Unavailable(
+                f"Kafka refuses access to the topic {topic}. Grant the ACLs in docs/operations.md."
+            )
+        if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+            raise KafkaException(found.error)
+        return len(found.partitions)
+
+    def require(self, topic: str, remedy: str) -> int:
+        """The topic's number of partitions."""
+        if partitions := self.partitions(topic):
+            return partitions
+        raise Unavailable(f"There is no topic {topic} at {self.connection.servers}. {remedy}")
+
+    def starts(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
+        return self._offsets(topic, OffsetSpec.earliest(), timeout_s)
+
+    def ends(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
+        """The last stable offsets, since a reader cannot get past an open transaction."""
+        return self._offsets(topic, OffsetSpec.latest(), timeout_s)
+
+    def topic_id(self, topic: str, timeout_s: float = TIMEOUT_S) -> str:
+        if self.embedded:
+            return ""
+        described = self._admin.describe_topics(TopicCollection([topic]), request_timeout=timeout_s)
+        return str(described[topic].result().topic_id)
+
+    def setting(self, topic: str, name: str) -> str:
+        resource = ConfigResource(ResourceType.TOPIC, topic)
+        return str(
+            self._admin.describe_configs([resource], request_timeout=TIMEOUT_S)[resource].result()[name].value
+        )
+
+    def has_members(self, group: str) -> bool:
+        """True also where the cluster won't say."""
+        try:
+            return self.embedded or bool(
+                self._admin.describe_consumer_groups([group], request_timeout=2)[group].result().members
+            )
+        except KafkaException as error:
+            return bool(error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND)
+
+    def ensure(
+        self, topic: str, partitions: int, needed: Mapping[str, str], wished: Mapping[str, str]
+    ) -> int:
+        """Creates a topic unless it exists, and returns its number of partitions.
+
+        Managed services refuse some settings, so a second try leaves out those that are only wished for.
+        """
+        if self.embedded:
+            self.connection.producer({}, {"allow.auto.create.topics": True}).list_topics(topic, TIMEOUT_S)
+        elif not self.partitions(topic):
+            error = self._create(topic, partitions, {**wished, **needed}) and self._create(
+                topic, partitions, needed
+            )
+            if error:
+                raise Unavailable(
+                    f"Cannot create the topic {topic}: {error.str()} Create it, or grant Create."
+                )
+        deadline = time.monotonic() + TIMEOUT_S
+        while time.monotonic() < deadline:
+            try:
+                if ends := self.ends(topic):
+                    return len(ends)
+            except KafkaException:
+                pass  # a new partition has no leader for a moment
+            time.sleep(0.05)
+        raise Unavailable(f"The topic {topic} has a partition without a leader.")
+
+    def _create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> KafkaError | None:
+        new = NewTopic(topic, partitions, replication_factor=-1, config=dict(settings))
+        failure = self._admin.create_topics([new], request_timeout=TIMEOUT_S)[topic].exception()
+        return (
+            failure.args[0] if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS else None
+        )
+
+    def _offsets(self, topic: str, which: OffsetSpec, timeout_s: float) -> dict[int, int]:
+        wanted = {
+            TopicPartition(topic, partition): which for partition in range(self.partitions(topic, timeout_s))
+        }
+        if not wanted:
+            return {}
+        found = self._admin.list_offsets(
+            wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=timeout_s
+        )
+        return {where.partition: offset.result().offset for where, offset in found.items()}
+
+    def _connect(self) -> str:
+        started = time.monotonic()
+        while True:
+            try:
+                return self._admin.cluster_id(timeout=0.5) or ""
+            except KafkaException:
+                self.poll()
+            if time.monotonic() - started > (
+                _PATIENCE_AFTER_AN_ERROR_S if self.connection.last_error else TIMEOUT_S
+            ):
+                raise Unavailable(
+                    f"Cannot reach Kafka at {self.connection.servers}: {self.connection.last_problem()}. "
+                    "Check --bootstrap-servers, and the security properties in -X or --kafka-config."
+                )

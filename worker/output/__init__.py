@@ -1,0 +1,1 @@
+"""Replies as people and spreadsheets read them."""

@@ -1,0 +1,74 @@
+"""Reads a request, and says which field is at fault if it cannot."""
+
+import difflib
+import re
+from contextlib import suppress
+from typing import Any, cast
+
+import msgspec
+
+from miner.errors import InvalidInput
+from miner.times import SECOND, parse_duration
+from schemas.limits import MAX_ID_LENGTH, MAX_REQUEST_BYTES, MAX_TIMEOUT_S
+from schemas.request import TYPES, AnyRequest, Id, Interval
+from worker.errors import RequestError
+
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`( - at .*)?", re.DOTALL)
+
+
+class _Identified(msgspec.Struct):
+    id: Id | None = None
+
+
+def parse(value: bytes | None) -> AnyRequest:
+    if len(value or b"") > MAX_REQUEST_BYTES:
+        raise RequestError(
+            "invalid_request", f"The request is larger than the limit of {MAX_REQUEST_BYTES:,} bytes."
+        )
+    try:
+        fields = msgspec.json.decode(value or b"", type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise RequestError("invalid_request", f"A request must be a JSON object: {error}.") from None
+    return convert(fields)
+
+
+def convert(fields: dict[str, Any]) -> AnyRequest:
+    kind = fields.get("type", "itemsets")
+    if not isinstance(kind, str) or kind not in TYPES:
+        raise RequestError("invalid_request", f"type must be one of {', '.join(TYPES)}, got {kind!r:.80}.")
+    try:
+        request = cast(AnyRequest, msgspec.convert(fields, TYPES[kind]))
+    except msgspec.ValidationError as error:
+        raise RequestError("invalid_request", _explain(str(error), kind)) from None
+    timeout_s(request)
+    return request
+
+
+def identify(value: bytes | None, key: bytes | None) -> str | int | None:
+    """The id to reply with, even if the rest of the request is not usable."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if (own := msgspec.json.decode(value or b"", type=_Identified).id) is not None:
+            return own
+    return None if key is None else key.decode(errors="backslashreplace")[:MAX_ID_LENGTH]
+
+
+def timeout_s(request: AnyRequest) -> float:
+    try:
+        seconds = parse_duration(request.timeout, "timeout") / SECOND
+    except InvalidInput as error:
+        raise RequestError("invalid_request", str(error)) from None
+    if not 0 < seconds <= MAX_TIMEOUT_S:
+        raise RequestError(
+            "invalid_request", f"timeout must be above 0 and at most {MAX_TIMEOUT_S}s, got {seconds:g}s."
+        )
+    return seconds
+
+
+def _explain(problem: str, kind: str) -> str:
+    if not (unknown := _UNKNOWN_FIELD.fullmatch(problem)):
+        return f"{problem:.300}."
+    owner, what = (Interval, "An interval") if unknown[2] else (TYPES[kind], f"A request of type {kind}")
+    known = owner.__struct_encode_fields__
+    close = difflib.get_close_matches(unknown[1][:80], known, n=1)
+    advice = f"Did you mean {close[0]}?" if close else f"Its fields are {', '.join(known)}."
+    return f"{what} has no field {unknown[1]!r:.80}. {advice}"

@@ -1,0 +1,24 @@
+"""Everything that `pbv run` can be told."""
+
+from dataclasses import dataclass, field
+
+from miner.choices import Rule, Schedule
+from worker.decoding.fields import Fields
+from worker.kafka.connection import Connection
+from worker.kafka.topics import Topics
+
+
+@dataclass(frozen=True)
+class Settings:
+    connection: Connection = field(default_factory=Connection)
+    topics: Topics = field(default_factory=Topics)
+    fields: Fields = field(default_factory=Fields)
+    schema_registry: dict[str, str] = field(default_factory=dict, repr=False)  # the client's properties
+    memory_bytes: int = 256 << 20
+    max_columns: int | None = None
+    schedule: Schedule = "tilted"
+    rule: Rule = "random"
+    metrics_address: tuple[str, int] = ("127.0.0.1", 9464)
+    max_queries: int = 8
+    threads: int | None = None
+    replay_memory_bytes: int = 512 << 20

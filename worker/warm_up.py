@@ -1,0 +1,68 @@
+"""Compiles every kernel, or loads it from the cache, so that no request or batch has to."""
+
+from collections.abc import Callable
+from typing import Self
+
+from numba.core import event
+
+import miner
+from worker.decoding.decoder import Decoder
+from worker.decoding.fields import Fields
+from worker.serving import requests
+from worker.serving.answer import Context, answer
+
+_MORE_NAMES_THAN_TWO_BYTES_HOLD = 70_000
+_REQUESTS = (
+    {"type": "itemsets", "limit": 5},
+    {"type": "sequences", "kind": "closed", "limit": 5},
+    {"type": "sequences", "kind": "maximal", "max_gap": "1h", "min_count": 2},
+    {"type": "rules", "limit": 5, "include": ["a"]},
+    {"type": "support", "itemsets": [["a"]], "step": "1h"},
+    {"type": "compare", "limit": 5, "baseline": {"last_transactions": 3}},
+)
+
+
+class Compilations(event.Listener):  # type: ignore[misc]
+    """While entered, says once that numba is compiling, and knows when it is."""
+
+    def __init__(self, say: Callable[[str], object]) -> None:
+        self.under_way = 0
+        self.seen = False
+        self._say = say
+
+    def on_start(self, _event: object) -> None:
+        self.under_way += 1
+        if not self.seen:
+            self.seen = True
+            self._say("Compiling kernels. This takes up to a minute, and happens only once.")
+
+    def on_end(self, _event: object) -> None:
+        self.under_way -= 1
+
+    def __enter__(self) -> Self:
+        event.register("numba:compile", self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        event.unregister("numba:compile", self)
+
+
+def warm_up(say: Callable[[str], object]) -> None:
+    with Compilations(say):
+        _run_everything()
+
+
+def _run_everything() -> None:
+    pbv = miner.PBV(max_columns=8)
+    values = [b'{"items":["a","%c"],"sequence":%d}' % (ord("b") + i % 3, i % 2) for i in range(8)]
+    pbv.extend_columns(Decoder(Fields()).decode(values).columns)
+    for fields in _REQUESTS:
+        answer(requests.convert(dict(fields)), {0: pbv.blocks}, Context())
+    pbv.extend([range(300), *[["a"]] * 8])
+    wide = miner.PBV()
+    wide.extend([range(_MORE_NAMES_THAN_TWO_BYTES_HOLD)])
+    wide.bits(0)
+
+
+if __name__ == "__main__":
+    warm_up(print)
