@@ -1,0 +1,93 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: pbv
+  labels:
+    app.kubernetes.io/name: pbv
+spec:
+  replicas: 2
+  # A new pod may have to compile kernels and restore a large PBV before an old one can go.
+  progressDeadlineSeconds: 1800
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: pbv
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: pbv
+    spec:
+      automountServiceAccountToken: false
+      # A Service named pbv would otherwise add variables that start with PBV_.
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 10001
+        runAsGroup: 10001
+        fsGroup: 10001
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: pbv
+      containers:
+        - name: worker
+          image: pbv-worker
+          args: [run]
+          env:
+            - {name: PBV_BOOTSTRAP_SERVERS, value: "kafka:9092"}
+            - {name: PBV_TOPIC, value: transactions}
+            - {name: PBV_KAFKA_CONFIG, value: /etc/pbv/kafka.properties}
+            - {name: PBV_LOG_FORMAT, value: json}
+            - {name: PBV_MEMORY, value: 256MiB}
+            - {name: PBV_REPLAY_MEMORY, value: 128MiB}
+            - {name: PBV_MAX_QUERIES, value: "2"}
+            # The default is every core of the node, whatever the pod's share.
+            - {name: PBV_THREADS, value: "2"}
+          resources:
+            requests:
+              cpu: "1"
+              # 250 MiB + 1.5 x PBV_MEMORY
+              memory: 640Mi
+            limits:
+              # The request + PBV_MAX_QUERIES x 8 x (PBV_MEMORY + PBV_REPLAY_MEMORY)
+              memory: 6784Mi
+          ports:
+            - {name: metrics, containerPort: 9464}
+          # /healthz answers while the worker compiles and restores, so a long restore is never cut short.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 90
+          livenessProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          readinessProbe:
+            httpGet: {path: /readyz, port: metrics}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - {name: kernels, mountPath: /var/cache/pbv}
+            - {name: kafka, mountPath: /etc/pbv, readOnly: true}
+      volumes:
+        - name: kernels
+          emptyDir: {sizeLimit: 256Mi}
+        # kubectl create secret generic pbv-kafka --from-file=kafka.properties
+        - name: kafka
+          secret: {secretName: pbv-kafka, defaultMode: 0440}
