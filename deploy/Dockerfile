@@ -12,7 +12,10 @@ ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 COPY deploy/requirements.txt ./
 RUN python -m venv --without-pip /opt/pbv \
-    && pip --python /opt/pbv/bin/python install --no-deps --only-binary :all: --requirement requirements.txt
+    && pip --python /opt/pbv/bin/python install --no-deps --only-binary :all: --requirement requirements.txt \
+    && cd /opt/pbv/lib/python3*/site-packages \
+    && rm -r pyarrow/include \
+    && find numba numpy pyarrow -type d -name tests -prune -exec rm -r {} +
 COPY pyproject.toml README.md ./
 COPY miner miner
 COPY schemas schemas
@@ -20,10 +23,12 @@ COPY worker worker
 RUN pip --python /opt/pbv/bin/python install --no-deps . \
     && pip --python /opt/pbv/bin/python check
 COPY deploy/with-kernels deploy/healthcheck.py /opt/pbv/bin/
+# `pbv` itself sets up the cache, since `docker exec` and `kubectl exec` skip the entry point.
+RUN printf '%s\n' '#!/bin/sh' 'exec with-kernels python -P -m worker "$@"' > /opt/pbv/bin/pbv \
+    && chmod 755 /opt/pbv/bin/pbv /opt/pbv/bin/with-kernels
 # numba misses a change to a step that a kernel inlines from another file, so each build names its own cache.
 # -P imports the installed code rather than /src: the cache is keyed on the source's path.
 RUN find requirements.txt miner schemas worker -type f | sort | xargs sha256sum | sha256sum | cut -c -16 > /opt/pbv/build-id \
-    && chmod 755 /opt/pbv/bin/with-kernels \
     && mkdir /opt/pbv/kernels \
     && KERNEL_CACHE=/opt/pbv/kernels with-kernels python -P -m worker.warm_up \
     && chmod -R a+rX /opt/pbv/kernels
@@ -37,5 +42,5 @@ VOLUME /var/cache/pbv
 ENV PBV_METRICS_ADDRESS=0.0.0.0:9464 PYTHONUNBUFFERED=1
 EXPOSE 9464
 HEALTHCHECK --interval=10s --timeout=5s --start-period=10m CMD ["python", "/opt/pbv/bin/healthcheck.py"]
-ENTRYPOINT ["with-kernels", "pbv"]
+ENTRYPOINT ["pbv"]
 CMD ["run"]

@@ -19,8 +19,8 @@ x-worker: &worker
   stop_grace_period: 1m
   environment:
     PBV_BOOTSTRAP_SERVERS: kafka:19092
-    # Far less than the sample's history needs, so that compression shows at once.
-    PBV_MEMORY: 2MiB
+    # Less than the sample's history needs, so that compression shows at once.
+    PBV_MEMORY: 1MiB
 
 services:
   kafka:

@@ -3,10 +3,17 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager
+from datetime import UTC, datetime
 
+import miner
 from tests.broker.deployment import ROOT
+from tests.deploy.files import load
 from tests.waiting import wait_until
+from worker.decoding.decoder import Decoder
+from worker.decoding.fields import Fields
 from worker.demo.producer import HISTORY_BASKETS
+from worker.demo.shop import Shop
+from worker.text import parse_size
 
 
 @contextmanager
@@ -33,6 +40,14 @@ def produce_past(deployment, count):
 def test_an_empty_topic_gets_history_and_then_live_baskets(real):
     sent = produce_past(real, HISTORY_BASKETS)
     assert sum(bool(basket.get("timestamp")) for basket in sent) == HISTORY_BASKETS < len(sent)
+
+
+def test_the_history_outgrows_the_budget_of_the_compose_stack():
+    budget = load("compose.yaml")["services"]["worker-1"]["environment"]["PBV_MEMORY"]
+    baskets = list(Shop().history(datetime.now(UTC), HISTORY_BASKETS))
+    pbv = miner.PBV(max_bytes=parse_size(budget, "PBV_MEMORY"))
+    pbv.extend_columns(Decoder(Fields()).decode([json.dumps(basket).encode() for basket in baskets]).columns)
+    assert pbv.compressions > 0
 
 
 def test_a_topic_with_records_gets_live_baskets_only(real):
