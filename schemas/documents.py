@@ -49,7 +49,8 @@ def _schema(message: str, reference: str) -> tuple[dict[str, Any], dict[str, Any
 
 
 def _asyncapi() -> dict[str, Any]:
-    messages, schemas = {}, {}
+    messages: dict[str, Any] = {}
+    schemas: dict[str, Any] = {}
     for name in _MESSAGES:
         # Requests and replies each have a type named Support.
         payload, definitions = _schema(name, f"#/components/schemas/{name}.{{name}}")

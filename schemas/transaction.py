@@ -17,7 +17,7 @@ Time = Annotated[
 
 
 class Transaction(Struct, omit_defaults=True):
-    """A basket. Without a timestamp it takes the record's. With a sequence id it is an element of that sequence."""
+    """A basket. Its time defaults to the record's. With a sequence id, it is an element of that sequence."""
 
     items: Basket
     timestamp: Time | None = None

@@ -64,6 +64,7 @@ class Client:
             producer = self._connection.producer(
                 {
                     "linger.ms": 20,
+                    "sticky.partitioning.linger.ms": 0,  # partitions have equal budgets, so fill them evenly
                     "compression.type": "lz4",
                     "partitioner": "murmur2_random",
                     "message.timeout.ms": 60_000,
@@ -121,7 +122,11 @@ class Client:
             self._cluster.require(
                 topic, f"No worker named {self.topics.name} has run here. Start one with `pbv run`."
             )
-        consumer = self._connection.consumer(self.topics.group("client"), {"auto.offset.reset": "earliest"})
+        consumer = self._connection.consumer(
+            self.topics.group("client"),
+            {"auto.offset.reset": "earliest"},
+            {"fetch.wait.max.ms": 10} if self._cluster.embedded else {},
+        )
         ends = self._cluster.ends(self.topics.replies)
         consumer.assign(
             [TopicPartition(self.topics.replies, partition, end) for partition, end in ends.items()]

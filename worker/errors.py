@@ -2,6 +2,8 @@
 
 from schemas.reply import Code
 
+START_AFRESH = "To start afresh, use another --name or delete the checkpoint topic."
+
 
 class WorkerError(Exception):
     """The base of every error that the worker or the client raises on purpose."""

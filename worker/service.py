@@ -119,8 +119,8 @@ class Worker:
             and (policy := cluster.setting(topics.checkpoints, "cleanup.policy")) != "compact"
         ):
             raise Incompatible(
-                f"The topic {topics.checkpoints} has cleanup.policy={policy}, so live checkpoints would expire. "
-                "Set it to compact, or delete the topic and let the worker create it."
+                f"The topic {topics.checkpoints} has cleanup.policy={policy}, "
+                "so live checkpoints would expire. Set it to compact, or let the worker create the topic."
             )
         cluster.ensure(topics.dead_letters, 1, {}, {})
         cluster.ensure(topics.replies, 1, {}, {"retention.ms": str(24 * _HOUR_MS)})

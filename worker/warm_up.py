@@ -14,8 +14,8 @@ from worker.serving.answer import Context, answer
 _MORE_NAMES_THAN_TWO_BYTES_HOLD = 70_000
 _REQUESTS = (
     {"type": "itemsets", "limit": 5},
-    {"type": "sequences", "kind": "closed", "limit": 5},
-    {"type": "sequences", "kind": "maximal", "max_gap": "1h", "min_count": 2},
+    {"type": "sequences", "kind": "closed", "max_gap": "2s", "limit": 5},
+    {"type": "sequences", "kind": "maximal", "min_count": 2},
     {"type": "rules", "limit": 5, "include": ["a"]},
     {"type": "support", "itemsets": [["a"]], "step": "1h"},
     {"type": "compare", "limit": 5, "baseline": {"last_transactions": 3}},
@@ -54,7 +54,8 @@ def warm_up(say: Callable[[str], object]) -> None:
 
 def _run_everything() -> None:
     pbv = miner.PBV(max_columns=8)
-    values = [b'{"items":["a","%c"],"sequence":%d}' % (ord("b") + i % 3, i % 2) for i in range(8)]
+    record = b'{"items":["a","%c"],"sequence":%d,"timestamp":%d}'
+    values = [record % (ord("b") + i % 3, i % 2, i) for i in range(8)]
     pbv.extend_columns(Decoder(Fields()).decode(values).columns)
     for fields in _REQUESTS:
         answer(requests.convert(dict(fields)), {0: pbv.blocks}, Context())

@@ -17,13 +17,12 @@ from miner.store.block import Block, Range
 from miner.store.packing import PackedColumns
 from miner.store.spans import Span
 from schemas.limits import MAX_RECORD_BYTES
-from worker.errors import Incompatible
+from worker.errors import START_AFRESH, Incompatible
 
 VERSION = 1
 
 _VERSIONED = re.compile(rb"pbv(\d{1,9})/")
 _KEY = re.compile(rb"pbv1/(\d{1,9})/(\d{1,19})-(\d{1,19})/(\d{1,9}|tail)/([0-9a-f]{8})/(\d{1,6})-(\d{1,6})")
-_START_AFRESH = "To start afresh, use another --name or delete the checkpoint topic."
 
 
 class Damaged(Exception):
@@ -102,11 +101,11 @@ def decode(block_id: BlockId, values: list[bytes], origin: Origin) -> Block:
     if stored.origin.topic_id != origin.topic_id:
         raise Incompatible(
             "The checkpoint was made from another input topic, or from one that has since been deleted and "
-            f"created again. Check --topic. {_START_AFRESH}"
+            f"created again. Check --topic. {START_AFRESH}"
         )
     if stored.origin.rule != origin.rule:
         raise Incompatible(
             f"The checkpoint was made with rule {stored.origin.rule!r:.20}, not {origin.rule!r}. "
-            f"Pass that as --rule. {_START_AFRESH}"
+            f"Pass that as --rule. {START_AFRESH}"
         )
     return Block(*stored.place, stored.compressions, stored.spans, stored.losses, stored.columns)

@@ -6,7 +6,7 @@ write at once, and nothing needs a lock, a manifest or fencing.
 
 - A sealed block outranks every piece of tail. Among sealed blocks, whose ranges nest or are disjoint, the
   wider wins, then the deeper.
-- A piece goes when a wider piece contains it, or sealed blocks cover it. Overlapping pieces are cut by offset.
+- A piece goes when a wider piece contains it, or sealed blocks cover it. Overlaps are cut by offset.
 """
 
 import logging
@@ -70,7 +70,7 @@ class Ledger:
         return self._blocks
 
     def tiles(self) -> Iterator[Block | Range]:
-        """The sealed blocks, then the pieces of tail after them, with a range wherever none holds the offsets."""
+        """The sealed blocks, then the pieces of tail, with a range wherever none holds the offsets."""
         reached = 0
         for block in sorted(self._live.values(), key=lambda block: (not block.sealed, block.start)):
             if block.stop <= reached or (block.sealed and block.start < reached):

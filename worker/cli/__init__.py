@@ -14,8 +14,8 @@ from worker.text import printable
 
 app = typer.Typer(
     help="Mine itemsets, rules and sequences from a Kafka topic, over any interval at any support.",
-    epilog="Example: pbv demo\n\nExit codes: 0 done, 1 the request or the worker failed, 2 a bad option or file, "
-    "3 no broker, topic or worker, 4 a checkpoint that does not fit.",
+    epilog="Example: pbv demo\n\nExit codes: 0 done, 1 the request or the worker failed, "
+    "2 a bad option or file, 3 no broker, topic or worker, 4 a checkpoint that does not fit.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,  # they can show local variables, and so passwords

@@ -24,4 +24,4 @@ def send(
         transactions = read_with_progress(file, layout.options(fields.fields()))
         with progress_bar("Sending") as progress:
             sent = client.send_records(transactions.records(), lambda done: progress(done, len(transactions)))
-    print(f"Sent {sent:,} transactions to {kafka.topic}.")
+    print(f"Sent {sent:,} transaction{'s' * (sent != 1)} to {kafka.topic}.")

@@ -14,8 +14,9 @@ from worker.decoding.decoder import Rejection
 from worker.errors import UsageError
 
 try:
-    from confluent_kafka.schema_registry import Schema, SchemaId, SchemaRegistryClient
+    from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
     from confluent_kafka.schema_registry.avro import AvroDeserializer
+    from confluent_kafka.schema_registry.common.serde import SchemaId
     from confluent_kafka.schema_registry.error import SchemaRegistryError
     from confluent_kafka.schema_registry.json_schema import JSONDeserializer
     from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer

@@ -15,38 +15,12 @@ HEATWAVE = ("ice cream", "strawberries")
 
 _CUSTOMERS = 12_000
 _FOLLOW_UPS = {"coffee maker": "coffee beans", "coffee beans": "descaler"}
-_ODDS_AND_ENDS = [
-    "milk",
-    "bread",
-    "bananas",
-    "eggs",
-    "apples",
-    "yoghurt",
-    "cheese",
-    "potatoes",
-    "tea",
-    "rice",
-    "chocolate",
-    "crisps",
-    "onions",
-    "orange juice",
-    "toilet paper",
-    "chicken",
-    "cucumber",
-    "flour",
-    "sugar",
-    "soap",
-    "strawberries",
-    "ice cream",
-    "salmon",
-    "honey",
-    "olives",
-    "coffee maker",
-    "batteries",
-    "flowers",
-    "light bulbs",
-    "birthday candles",
-]
+_ODDS_AND_ENDS = (
+    *("milk", "bread", "bananas", "eggs", "apples", "yoghurt", "cheese", "potatoes", "tea", "rice"),
+    *("chocolate", "crisps", "onions", "orange juice", "toilet paper", "chicken", "cucumber", "flour"),
+    *("sugar", "soap", "strawberries", "ice cream", "salmon", "honey", "olives", "coffee maker"),
+    *("batteries", "flowers", "light bulbs", "birthday candles"),
+)
 _POPULARITY = [1 / (rank + 2) for rank in range(len(_ODDS_AND_ENDS))]
 
 

@@ -33,15 +33,12 @@ def tour(stay: bool) -> None:
     warm_up(note)
     with embedded.embedded_broker() as address, _worker(address) as worker:
         now = datetime.now(UTC)
-        _heading(
-            f"Streaming {DAYS} days of a shop, {_BASKETS:,} baskets, into a budget of {format_size(_MEMORY_BYTES)}"
-        )
+        _heading(f"Streaming {_BASKETS:,} baskets of {DAYS} days into {format_size(_MEMORY_BYTES)}")
         _stream(address, now)
-        connection = f"-b {address} -X fetch.wait.max.ms={embedded.PROPERTIES['fetch.wait.max.ms']}"
         for question, flags in _questions(now):
             _heading(question)
             typer.secho(f"$ pbv query {flags}", dim=True)
-            app(shlex.split(f"query {flags} {connection}"), standalone_mode=False)
+            app(shlex.split(f"query {flags} -b {address}"), standalone_mode=False)
         _heading(f"Scraped from http://127.0.0.1:{worker.metrics_port}/metrics")
         _show_metrics(worker.metrics_port)
         if stay:
@@ -73,7 +70,8 @@ def _questions(now: datetime) -> list[tuple[str, str]]:
         ),
         (
             "What changed?",
-            f"compare --last {HEATWAVE_DAYS}d --baseline-to {heatwave_begins} --min-support 2% --min-length 2 --limit 5",
+            f"compare --last {HEATWAVE_DAYS}d --baseline-to {heatwave_begins} "
+            "--min-support 2% --min-length 2 --limit 5",
         ),
         ("When did it change?", f"support --itemsets '{','.join(HEATWAVE)}' --step 1d --last {DAYS}d"),
     ]

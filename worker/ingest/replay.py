@@ -25,7 +25,7 @@ class Replayer:
         )
 
     def read(self, partition: int, extent: Range) -> Iterator[Gain]:
-        """Consecutive gains up to the end of the extent. Rejected records are skipped, as they were before."""
+        """Consecutive gains up to the extent's end. Rejected records are skipped, as they were before."""
         position, stop = extent
         if position < stop:
             self._consumer.assign([TopicPartition(self._topic, partition, position)])

@@ -15,7 +15,7 @@ from miner.store.packing import join
 from miner.store.pbv import PBV
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.writer import Writer
-from worker.errors import Incompatible, UsageError
+from worker.errors import START_AFRESH, Incompatible, UsageError
 from worker.ingest.replay import Expired, Replayer
 from worker.kafka.cluster import Cluster
 from worker.monitoring.metrics import Metrics
@@ -84,7 +84,7 @@ class Takeover:
             if isinstance(tile, Block):
                 blocks.append(tile)
                 continue
-            # A damaged block's key still gives its range and level. For a missing one, the next block's will do.
+            # A damaged block's key still gives its range and level. A missing one takes the next's level.
             known = {(b.start, b.stop): b.level for b in unreadable if b.sealed}
             following = tiles[place + 1]
             assert isinstance(following, Block)
@@ -110,13 +110,13 @@ class Takeover:
             self._state.ends = self._cluster.ends(topic)
             if blocks[-1].stop > (end := self._state.ends.get(partition, 0)):
                 raise Incompatible(
-                    f"The checkpoint reaches offset {blocks[-1].stop} of partition {partition}, but {topic} ends "
-                    f"at {end}: it was truncated or created again. To start afresh, use another --name or "
-                    "delete the checkpoint topic."
+                    f"The checkpoint reaches offset {blocks[-1].stop} of partition {partition}, but "
+                    f"{topic} ends at {end}: it was truncated or created again. {START_AFRESH}"
                 )
 
     def _rebuild(self, gap: Range, following: Block, known: dict[Range, int], log_start: int) -> list[Block]:
-        partition, blocks = following.partition, []
+        partition = following.partition
+        blocks: list[Block] = []
         start, gap_stop = gap
         with closing(Replayer(self._settings, self._keep_going)) as replayer:
             while start < gap_stop:
@@ -132,7 +132,7 @@ class Takeover:
         lost = sum(block.lost_offsets for block in blocks)
         log.log(
             logging.ERROR if lost else logging.WARNING,
-            "The checkpoint lacked offsets %d to %d of partition %d. They were read again, but for %d that are lost.",
+            "The checkpoint lacked offsets %d to %d of partition %d. They were read again; %d are lost.",
             *(gap[0], gap_stop - 1, partition, lost),
         )
         return blocks

@@ -5,7 +5,7 @@ import threading
 
 from confluent_kafka import KafkaException
 
-from worker.errors import Incompatible
+from worker.errors import START_AFRESH, Incompatible
 from worker.kafka.cluster import Cluster
 from worker.state import State
 
@@ -30,10 +30,7 @@ class Watch:
             return
         # A consumer would go on in the new topic at its old offset, with no error at all.
         if topic_id != self._state.origin.topic_id:
-            raise Incompatible(
-                f"The topic {self._topic} was deleted and created again. "
-                "To start afresh, use another --name or delete the checkpoint topic."
-            )
+            raise Incompatible(f"The topic {self._topic} was deleted and created again. {START_AFRESH}")
 
     def close(self) -> None:
         """There is nothing to release."""

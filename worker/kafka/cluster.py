@@ -10,7 +10,7 @@ from confluent_kafka import (
     TopicCollection,
     TopicPartition,
 )
-from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType
+from confluent_kafka.admin import ConfigResource, OffsetSpec, ResourceType  # type: ignore[attr-defined]
 from confluent_kafka.cimpl import NewTopic
 
 from worker.errors import Unavailable
@@ -53,11 +53,11 @@ class Cluster:
         raise Unavailable(f"There is no topic {topic} at {self.connection.servers}. {remedy}")
 
     def starts(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
-        return self._offsets(topic, OffsetSpec.earliest(), timeout_s)
+        return self._offsets(topic, OffsetSpec.earliest(), timeout_s)  # type: ignore[no-untyped-call]
 
     def ends(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
         """The last stable offsets, since a reader cannot get past an open transaction."""
-        return self._offsets(topic, OffsetSpec.latest(), timeout_s)
+        return self._offsets(topic, OffsetSpec.latest(), timeout_s)  # type: ignore[no-untyped-call]
 
     def topic_id(self, topic: str, timeout_s: float = TIMEOUT_S) -> str:
         if self.embedded:

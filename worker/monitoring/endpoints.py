@@ -51,7 +51,8 @@ def endpoints(
         server = Server(address, Handler)
     except OSError as error:
         raise UsageError(
-            f"Cannot serve metrics on {address[0]}:{address[1]}: {error.strerror}. Choose another --metrics-address."
+            f"Cannot serve metrics on {address[0]}:{address[1]}: {error.strerror}. "
+            "Choose another --metrics-address."
         ) from None
     threading.Thread(target=server.serve_forever, args=[0.1], name="pbv-endpoints", daemon=True).start()
     try:

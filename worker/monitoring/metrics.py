@@ -1,4 +1,4 @@
-"""Every metric. The timed ones are observed where they happen; the others are read off the state at a scrape."""
+"""Every metric. The timed ones are observed where they happen; a scrape reads the others off the state."""
 
 import time
 from collections import Counter as Tally
@@ -82,7 +82,7 @@ class Metrics:
     def _of_owned_partitions(self) -> Iterator[Metric]:
         """Only the owner exports these, so a sum over workers counts a partition once."""
         labels = ["partition"]
-        families = (
+        families: tuple[CounterMetricFamily | GaugeMetricFamily, ...] = (
             CounterMetricFamily("pbv_compressions", "The paper's cp. It survives restarts.", labels=labels),
             CounterMetricFamily(
                 "pbv_transactions", "Transactions read. It survives restarts.", labels=labels

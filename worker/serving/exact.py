@@ -38,7 +38,7 @@ class ExactWindows:
                 wanted = set(map(id, window.compressed))
                 if window.lost_offsets or wanted & set(map(id, gone)):
                     raise _unavailable(blocks, gone)
-                pieces = []
+                pieces: list[Block] = []
                 for block in window.compressed:
                     try:
                         pieces += self._reread(replayer, block, starts[block.partition], interval)
@@ -74,7 +74,8 @@ class ExactWindows:
         if self._bytes_left < 0:
             raise RequestError(
                 "history_unavailable",
-                f"Reading this interval again takes more than {format_size(self._settings.replay_memory_bytes)}. "
+                f"Reading this interval again takes more than "
+                f"{format_size(self._settings.replay_memory_bytes)}. "
                 "Ask about a shorter interval, or raise the worker's --replay-memory.",
             )
 

@@ -198,7 +198,7 @@ def test_compressed_history_has_bounds_a_floor_and_metrics(deployment):
     reply = deployment.client.query(limit=5)
     assert not reply["exact"]
     assert all(r["count_low"] < r["count"] < r["count_high"] for r in reply["results"])
-    with pytest.raises(RequestError, match="too_coarse.*lowest that works"):
+    with pytest.raises(RequestError, match=r"too_coarse.*lowest that works"):
         deployment.client.query(min_count=2)
     assert deployment.client.query(min_count=2, accuracy="rough")["results"]
     compressions = sum(
@@ -219,7 +219,7 @@ def test_explosions_end_in_errors_while_quick_requests_and_ingest_go_on(deployme
         deployment.put(deployment.topics.requests, json.dumps(endless), key=f"slow-{number}")
     deployment.send([["a"]])
     assert deployment.client.query("status")["transactions"] == 61
-    with pytest.raises(RequestError, match="too_many_patterns.*max_length"):
+    with pytest.raises(RequestError, match=r"too_many_patterns.*max_length"):
         deployment.client.query(kind="frequent", min_count=2, limit=None)
     replies = [json.loads(record.value()) for record in deployment.replies(4)]
     assert [r["error"]["code"] for r in replies if str(r["id"]).startswith("slow")] == ["timeout"] * 2
