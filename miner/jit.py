@@ -1,6 +1,10 @@
 """How kernels are compiled, and two helpers that they all share."""
 
+import zlib
 from collections.abc import Callable
+from contextlib import suppress
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -9,14 +13,31 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def _checksum(folder: Traversable) -> int:
+    sources = (
+        _checksum(entry) if entry.is_dir() else zlib.crc32(entry.read_bytes())
+        for entry in folder.iterdir()
+        if entry.name.endswith(".py") or entry.joinpath("__init__.py").is_file()
+    )
+    return sum(sources) & 0xFFFFFFFF
+
+
+# numba notices a change to a kernel's own file, but not to what it inlines from others. So that an upgrade
+# never runs stale code, a kernel's name in the cache depends on all of this package's source.
+_EDITION = f"_{_checksum(files('miner')):08x}"
+
+
 def kernel(function: F) -> F:
     """Compiles a function that Python calls. It runs without the GIL and is cached on disk.
 
     Kernels allocate nothing: callers pass the output arrays in. That lets numba drop reference
     counting, which would otherwise cost two atomic operations per array on every inner call.
     """
-    options = {"nogil": True, "cache": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-    return cast(F, numba.njit(_nrt=False, **options)(function))
+    function.__qualname__ += _EDITION
+    compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
+    with suppress(RuntimeError):  # no folder is writable, so every start compiles
+        compiled.enable_caching()
+    return cast(F, compiled)
 
 
 def step(function: F) -> F:

@@ -14,6 +14,7 @@ from miner.lcm.masks import Fetched, Masks, fits_masks, load
 from miner.lcm.path import Path, report, shortest
 from miner.machine import CHUNK, copy_chunk, fill_chunk, prefetch
 from miner.search.goal import FREQUENT, MAXIMAL, Goal
+from miner.search.ordering import sort_by_count
 from miner.search.sink import Sink, out_of_room, threshold
 
 LEFT_OUT = -1  # the label of an item that the search must not see
@@ -119,7 +120,7 @@ def descend(
         labels[item] = source.labels[at(lists.frequent[item])]
     entries = _renumber(fetched, lists, items)
     kept = Fetched(fetched.items[:entries], fetched.owners[:entries], fetched.weights)
-    if fits_masks(goal, candidates, items):
+    if fits_masks(candidates, items):
         rows = load(goal, masks, kept, labels[:items], counts[:candidates])
         return Node(base.chosen, perfect, candidates, items, rows, 0, 0, 0, 0)
     _index(kept, lists, base, candidates)
@@ -223,22 +224,8 @@ def _sort_out(
         kept[at(slot)], counts[at(slot)] = item, count
         candidates += not is_passed
         items += 1
-    _sort_by_count(kept, counts, candidates)
+    sort_by_count(kept, counts, candidates)
     return candidates, items, perfect
-
-
-@step
-def _sort_by_count(items: Int32s, counts: Int64s, size: int) -> None:
-    """Shell sort, highest count first."""
-    gap = size
-    while gap > 1:
-        gap = gap // 3 + 1 if gap > 8 else 1
-        for place in range(gap, size):
-            item, count = items[at(place)], counts[at(place)]
-            while place >= gap and counts[at(place - gap)] < count:
-                items[at(place)], counts[at(place)] = items[at(place - gap)], counts[at(place - gap)]
-                place -= gap
-            items[at(place)], counts[at(place)] = item, count
 
 
 @step

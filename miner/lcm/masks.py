@@ -4,7 +4,7 @@ Bit 0 is the most frequent candidate, so a child's candidates are among the bits
 when they agree on the candidates. Their passed items are then intersected, which is all that the closure
 test needs; kind maximal must count passed items, so there they have to agree too.
 
-Passed items that don't fit the mask spill into further words, which only the closure test reads.
+Passed items that don't fit the mask spill into further words, which are read only to test a node.
 """
 
 from typing import NamedTuple
@@ -20,6 +20,8 @@ from miner.search.sink import Sink, halted, out_of_room, threshold
 
 WIDTH = 64
 _SPILLS = 3
+_FEW_ROWS = 64
+_GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
 
 # The fields of a level of the stack. Its rows are [_START, _STOP).
 _START, _STOP, _CANDIDATES, _TO_TRY, _CHOSEN, _PERFECT, _SPILLED = range(7)
@@ -66,8 +68,8 @@ def low_bits(count: int) -> int:
 
 
 @step
-def fits_masks(goal: Goal, candidates: int, items: int) -> bool:
-    return candidates <= WIDTH and items <= WIDTH * (1 if goal.kind == MAXIMAL else 1 + _SPILLS)
+def fits_masks(candidates: int, items: int) -> bool:
+    return candidates <= WIDTH and items <= WIDTH * (1 + _SPILLS)
 
 
 @step
@@ -122,7 +124,7 @@ def _visit(sink: Sink, goal: Goal, path: Path, masks: Masks, depth: int, bit: in
     if chosen + perfect + popcount(below) < goal.min_length:
         return False
     start = level[_STOP]
-    stop, common = _select(masks, level[_START], start, 1 << bit, start)
+    stop, common = _select(masks, level[_START], start, 1 << bit)
     passed = 0 if goal.kind == FREQUENT else ~(below | 1 << bit)
     if common & passed:
         return False
@@ -132,21 +134,22 @@ def _visit(sink: Sink, goal: Goal, path: Path, masks: Masks, depth: int, bit: in
     path.chosen[at(chosen - 1)] = masks.labels[at(bit)]
     perfect = _append(path.perfect, perfect, masks.labels, common & below)
     candidates = below & ~common
-    if goal.kind == MAXIMAL:
-        candidates = _frequent(masks, depth + 1, start, stop, candidates, goal.min_count)
-        whole = _weight_with(masks, start, stop, candidates)
-        if candidates and whole >= goal.min_count:
-            # The pattern with all its candidates is frequent, so nothing less is maximal.
-            stop = _select(masks, start, stop, candidates, start)[0]
-            perfect = _append(path.perfect, perfect, masks.labels, candidates)
-            count, candidates = whole, 0
-        passed = _frequent(masks, depth + 1, start, stop, passed & _union(masks, start, stop), goal.min_count)
-    elif shortest(goal, chosen, perfect) < goal.max_length:
-        candidates = _frequent(masks, depth + 1, start, stop, candidates, threshold(sink))
-    else:
-        candidates = 0
-    if goal.kind != MAXIMAL or candidates | passed == 0:
+    may_grow = goal.kind == MAXIMAL or shortest(goal, chosen, perfect) < goal.max_length
+    least = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
+    candidates = _frequent(masks, depth + 1, start, stop, candidates, least) if may_grow else 0
+    if goal.kind != MAXIMAL:
         report(sink, goal, path, count, chosen, perfect)
+    else:
+        whole = _weight_with(masks, start, stop, candidates)
+        if whole >= least:
+            # The pattern with all its candidates is frequent, so nothing else here can be maximal.
+            if not _takes_a_passed_item(masks, (start, stop), (candidates, passed), spilled, least):
+                report(
+                    sink, goal, path, whole, chosen, _append(path.perfect, perfect, masks.labels, candidates)
+                )
+            return False
+        if stop - start > _FEW_ROWS:  # dropping the infrequent ones lets more rows merge
+            passed = _frequent(masks, depth + 1, start, stop, passed & _union(masks, start, stop), least)
     if candidates == 0:
         return False
     stop = _merge(goal, masks, (start, stop), (candidates, passed), spilled)
@@ -159,8 +162,8 @@ def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, i
     """Keeps the given bits of the rows that hold a candidate, and merges equal ones. Returns the new stop."""
     rows, weights, table = masks.rows, masks.weights, masks.table
     (start, stop), (candidates, passed) = extent, bits
-    key_bits = candidates | passed if goal.kind == MAXIMAL else candidates
-    slot_bits = min(highest_bit(stop - start | 1), popcount(key_bits)) + 2
+    key_bits, key_spills = (candidates | passed, spilled) if goal.kind == MAXIMAL else (candidates, 0)
+    slot_bits = min(highest_bit(stop - start | 1), popcount(key_bits) + WIDTH * key_spills) + 2
     last_slot = (1 << slot_bits) - 1
     for slot in range(last_slot + 1):
         table[slot] = -1
@@ -169,8 +172,11 @@ def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, i
         mask = rows[at(row)] & (candidates | passed)
         if mask & candidates == 0:
             continue
-        slot = (mask & key_bits) * -0x61C8864680B583EB >> (WIDTH - slot_bits) & last_slot
-        while table[at(slot)] >= 0 and (rows[at(table[at(slot)])] ^ mask) & key_bits:
+        key = (mask & key_bits) * _GOLDEN
+        for word in range(1, key_spills + 1):
+            key = (key + masks.words[word, at(row)]) * _GOLDEN
+        slot = key >> (WIDTH - slot_bits) & last_slot
+        while table[at(slot)] >= 0 and _differ(masks, table[at(slot)], row, key_bits, key_spills):
             slot = (slot + 1) & last_slot
         twin = table[at(slot)]
         if twin >= 0:
@@ -188,13 +194,48 @@ def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, i
 
 
 @step
-def _select(masks: Masks, start: int, stop: int, bits: int, filled: int) -> tuple[int, int]:
-    """Copies the rows that hold all the bits to `filled`. Returns their end and their intersection."""
-    common = -1
+def _differ(masks: Masks, one: int, other: int, bits: int, spilled: int) -> bool:
+    difference = (masks.rows[at(one)] ^ masks.rows[at(other)]) & bits
+    for word in range(1, spilled + 1):
+        difference |= masks.words[word, at(one)] ^ masks.words[word, at(other)]
+    return difference != 0  # type: ignore[no-any-return]
+
+
+@step
+def _takes_a_passed_item(
+    masks: Masks, extent: tuple[int, int], bits: tuple[int, int], spilled: int, least: int
+) -> bool:
+    """Whether a passed item is frequent among the rows that hold all the candidates."""
+    (start, stop), (candidates, passed) = extent, bits
+    for word in range(spilled + 1):
+        # An item is frequent only if it is in one of the first rows, which leave less than `least` behind.
+        suspects, left = 0, _weight_with(masks, start, stop, candidates)
+        for row in range(start, stop):
+            if left >= least and masks.rows[at(row)] & candidates == candidates:
+                suspects |= masks.words[word, at(row)]
+                left -= masks.weights[at(row)]
+        suspects &= -1 if word else passed
+        while suspects:
+            bit, total = suspects & -suspects, 0
+            for row in range(start, stop):
+                holds = (masks.rows[at(row)] & candidates == candidates) & (
+                    masks.words[word, at(row)] & bit != 0
+                )
+                total += masks.weights[at(row)] * holds
+            if total >= least:
+                return True
+            suspects ^= bit
+    return False
+
+
+@step
+def _select(masks: Masks, start: int, stop: int, bit: int) -> tuple[int, int]:
+    """Copies the rows that hold the bit to `stop`. Returns their end and their intersection."""
+    common, filled = -1, stop
     for row in range(start, stop):
         mask = masks.rows[at(row)]
         masks.rows[at(filled)], masks.weights[at(filled)] = mask, masks.weights[at(row)]
-        holds = np.int64(mask & bits == bits)
+        holds = np.int64(mask & bit != 0)
         common &= mask | (holds - 1)
         filled += holds  # type: ignore[assignment]
     return filled, common

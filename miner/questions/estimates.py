@@ -1,9 +1,9 @@
 """95% bounds on counts.
 
 A column of weight w was kept with probability 1/w, so v = Σw(w-1) over the columns that hold a pattern
-estimates the variance of its count. That alone would give a rare pattern bounds of no width. So, as in
-Wilson's score interval, the bounds solve for the true count, taking each further transaction to add the
-window's mean w-1 to the variance.
+estimates the variance of its count. Counts that rest on a few columns are skewed, and with none, v is zero.
+So the bounds are Jeffreys': half a typical column is added, and they are the quantiles of the gamma
+distribution with that mean and variance.
 """
 
 from typing import Any
@@ -16,16 +16,22 @@ from miner.search.counting import count_itemsets
 from miner.search.ordering import Patterns
 from miner.store.window import Window
 
-_Z_SQUARED = 3.84
+_Z = 1.96
 
 
 def bounds(counts: Int64s, variances: Floats, spread: Any, lost: Any) -> dict[str, Int64s]:
     """`spread` is the mean of w-1 over the transactions. Any of the `lost` offsets may hold a pattern."""
-    shift = _Z_SQUARED / 2 * spread
-    reach = np.sqrt(_Z_SQUARED * variances + shift**2)
-    low = np.clip(np.ceil(counts + shift - reach), 0, counts)
-    high = np.floor(counts + shift + reach) + lost
-    return {"count_low": low.astype(np.int64), "count_high": high.astype(np.int64)}
+    mean, prior = counts + spread / 2, spread**2 / 2
+    low = _quantile(mean, variances + prior, -_Z)
+    # A count that is too low has usually missed its heavy columns, and then v is too low as well.
+    high = _quantile(mean, np.maximum(variances, counts * spread) + prior, _Z)
+    return {"count_low": np.minimum(low, counts), "count_high": np.maximum(high, counts) + lost}
+
+
+def _quantile(mean: Floats, variance: Floats, z: float) -> Int64s:
+    """Of a gamma distribution, by Wilson and Hilferty's cube root."""
+    third = np.sqrt(variance) / (3 * np.maximum(mean, 1e-9))
+    return np.rint(mean * np.maximum(1 - third**2 + z * third, 0) ** 3).astype(np.int64)  # type: ignore[no-any-return]
 
 
 def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:

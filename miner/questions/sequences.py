@@ -67,8 +67,9 @@ def _whole_sequences(window: Window) -> Sequences:
     """Those that even the most compressed block of the window has kept."""
     columns = window.columns
     if columns.size and (columns.sequences == NO_SEQUENCE).all():
+        which = "that compression has left in" if window.compressed else "in"
         raise InvalidInput(
-            "No transaction in this interval has a sequence id, so there are no sequences. "
+            f"No transaction {which} this interval has a sequence id, so there are no sequences. "
             "Give each transaction the id of its customer or session, as its sequence."
         )
     return Sequences.of(columns, np.flatnonzero(sequence_survives(columns.sequences, window.deepest_level)))

@@ -204,3 +204,17 @@ def _copy_rows(bounds: Int64s, tokens: Int32s, chosen: Int64s, copied: Int32s) -
         for entry in range(bounds[at(row)], bounds[at(row + 1)]):
             copied[at(filled)] = tokens[at(entry)]
             filled += 1
+
+
+@step
+def sort_by_count(items: Int32s, counts: Int64s, size: int) -> None:
+    """Shell sort, highest count first."""
+    gap = size
+    while gap > 1:
+        gap = gap // 3 + 1 if gap > 8 else 1
+        for place in range(gap, size):
+            item, count = items[at(place)], counts[at(place)]
+            while place >= gap and counts[at(place - gap)] < count:
+                items[at(place)], counts[at(place)] = items[at(place - gap)], counts[at(place - gap)]
+                place -= gap
+            items[at(place)], counts[at(place)] = item, count

@@ -7,8 +7,8 @@ import numpy as np
 from miner.arrays import Int32s, Int64s, row_numbers
 from miner.errors import TooManyPatterns
 from miner.jit import at, kernel, step
-from miner.lcm.lists import _sort_by_count
 from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal, Query
+from miner.search.ordering import sort_by_count
 from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, reserve, threshold
 from miner.smbr.containment import is_echo, new_memo, remember, state_of, uncontained
 from miner.smbr.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item, takes_insertion
@@ -240,7 +240,7 @@ def _visit(
     if stop == first or not may_grow:
         return node
     if goal.limit < NO_LIMIT:
-        _sort_by_count(stacks.codes[first:], stacks.counts[first:], stop - first)
+        sort_by_count(stacks.codes[first:], stacks.counts[first:], stop - first)
     return index(stacks, node, key_stop, stop, tally.slots)
 
 

@@ -28,6 +28,7 @@ log = logging.getLogger("pbv.ingest")
 
 Reader = Callable[[bytes], Any]
 
+_BY_ID_ALONE: dict[str, Any] = {"subject.name.strategy": lambda _context, _name: None}
 _FRAME_BYTES = 5
 _NO_SUCH_SCHEMA = 40403
 _RETRY_S = 0.5
@@ -108,8 +109,10 @@ class Registry:
             return _ProtobufReader(_Client(self._properties), schema_id)
         if schema_type == "JSON":
             # Validating would cost most of the time, and could fetch whatever a `$ref` names.
-            return JSONDeserializer(None, schema_registry_client=self._client, conf={"validate": False})  # type: ignore[no-any-return]
-        return AvroDeserializer(self._client)  # type: ignore[no-any-return]
+            return JSONDeserializer(
+                None, schema_registry_client=self._client, conf=_BY_ID_ALONE | {"validate": False}
+            )  # type: ignore[no-any-return]
+        return AvroDeserializer(self._client, conf=_BY_ID_ALONE)  # type: ignore[no-any-return]
 
 
 class _ProtobufReader:
@@ -129,7 +132,9 @@ class _ProtobufReader:
             descriptor = list(self._file.message_types_by_name.values())[path[0]]
             for index in path[1:]:
                 descriptor = descriptor.nested_types[index]
-            self._deserializers[path] = ProtobufDeserializer(message_factory.GetMessageClass(descriptor))
+            self._deserializers[path] = ProtobufDeserializer(
+                message_factory.GetMessageClass(descriptor), _BY_ID_ALONE
+            )
         message = self._deserializers[path](value)
         return json_format.MessageToDict(
             message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
