@@ -1,12 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench soak
 
-demo: .venv/.installed .venv/.kernels
+demo: .venv/.installed
 	$(BIN)/pbv demo
 
-test: .venv/.installed .venv/.kernels
+test: .venv/.installed
 	$(BIN)/pytest $(ARGS)
 
 lint: .venv/.installed
@@ -14,12 +14,17 @@ lint: .venv/.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
+# Quix Streams pins another confluent-kafka, so it gets an environment of its own.
+bench: .venv/.installed
+	$(BIN)/pip install --quiet --editable '.[bench]'
+	test -x .venv-bench/bin/python || $(PYTHON) -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet quixstreams
+	$(BIN)/python -m tests.benchmarks $(if $(DATA),--data '$(DATA)') $(ARGS)
+
+soak: .venv/.installed
+	$(BIN)/python -m tests.soak $(ARGS)
+
 .venv/.installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
-	touch $@
-
-# numba notices an edit to a kernel's own file, but not to the steps that it inlines from other files.
-.venv/.kernels: $(shell grep -rlE '@step|intrinsic' --include='*.py' miner worker) | .venv/.installed
-	find miner worker -name '*.nb[ic]' -delete
 	touch $@

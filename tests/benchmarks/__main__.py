@@ -1,0 +1,35 @@
+"""Runs the peers and pbv-worker in turn, checks that their answers agree, and prints the ratios."""
+
+import argparse
+from pathlib import Path
+
+from tests.benchmarks import accuracy, chart, itemsets, operations, sequences, streaming, waits
+from worker.warm_up import warm_up
+
+SECTIONS = {
+    section.__name__: section
+    for section in (
+        *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
+        *(waits.scaling, waits.library, waits.commands, operations.operations, operations.memory),
+        *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper),
+    )
+}
+HEADINGS = {
+    "closed": "Closed itemsets: times the speed of PyFIM (the line)",
+    "sequences": "Sequences: times the speed of effspm's HTMiner (the line)",
+}
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("sections", nargs="*", help=f"all by default, or some of: {', '.join(SECTIONS)}")
+parser.add_argument("--data", type=Path, help="the folder of public data sets; without it, data is generated")
+parser.add_argument("--chart", type=Path, help="write the ratios of closed and sequences to this SVG file")
+arguments = parser.parse_args()
+if unknown := set(arguments.sections) - SECTIONS.keys():
+    parser.error(f"there is no section {min(unknown)}")
+
+warm_up(print)
+ratios = {name: SECTIONS[name](arguments.data) for name in arguments.sections or SECTIONS}
+if arguments.chart:
+    arguments.chart.write_text(
+        chart.draw({HEADINGS[name]: ratios[name] for name in HEADINGS if name in ratios})
+    )

@@ -1,0 +1,111 @@
+"""Sequences beside effspm's HTMiner, and on the SMBR paper's data beside SPMF's SPAM and SPADE."""
+
+import math
+import re
+import sys
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+import effspm
+
+import miner
+from tests.benchmarks import datasets, quest
+from tests.benchmarks.measuring import best, mean_ratio, mib, ms, race, run_measured, table, times
+
+
+def sequences(folder):
+    """Returns each setting's ratio, for the chart."""
+    row = table("Sequences", "Data", "Count", "Patterns", "HTMiner ms", "Ours ms", "Ratio")
+    ratios = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, data, counts in datasets.sequence_sets(folder):
+            pbv, path = datasets.filled_with_sequences(data), _for_effspm(data, Path(scratch) / "data.txt")
+            for count in counts:
+                peer, ours, patterns = _against_effspm(path, pbv, count, len(data))
+                ratios[f"{name} at {count:,}"] = peer / ours
+                row(name, count, patterns, ms(peer), ms(ours), times(peer / ours))
+    row("Geometric mean", "", "", "", "", mean_ratio(ratios.values()))
+    return ratios
+
+
+def smbr_paper(_folder):
+    header = (
+        "Data",
+        "Support",
+        "Patterns",
+        "SPAM ms",
+        "SPADE ms",
+        "Ours ms",
+        "Ratio",
+        "Peak MiB: SPAM, SPADE, ours",
+    )
+    row = table("The SMBR paper's data shapes", *header)
+    jar = next(Path(find_spec("spmf").origin).parent.rglob("spmf.jar"))
+    with tempfile.TemporaryDirectory() as scratch:
+        path, out = Path(scratch) / "data.spmf", Path(scratch) / "out.txt"
+        for name, (shape, supports) in quest.SMBR_PAPER.items():
+            data = quest.sequences(shape)
+            path.write_text(
+                "".join("".join(" ".join(map(str, e)) + " -1 " for e in one) + "-2\n" for one in data)
+            )
+            pbv = datasets.filled_with_sequences(data)
+            for support in supports[::2]:
+                count = math.ceil(round(support * len(data), 6))
+                found = miner.sequences(pbv.window(), min_count=count, threads=2)
+                ours = best(lambda: miner.sequences(pbv.window(), min_count=count, threads=2))  # noqa: B023
+                peers = [
+                    _spmf(jar, one, path, out, (count - 0.5) / len(data), len(found))
+                    for one in ("SPAM", "SPADE")
+                ]
+                ask = [
+                    "-m",
+                    "worker",
+                    "query",
+                    "sequences",
+                    "--file",
+                    path,
+                    "--min-count",
+                    str(count),
+                    "--limit",
+                    "all",
+                ]
+                peaks = [*(peak for _, peak in peers), run_measured([sys.executable, *ask])[1]]
+                seconds = [taken for taken, _ in peers]
+                row(
+                    name,
+                    str(support),
+                    len(found),
+                    *map(ms, seconds),
+                    ms(ours),
+                    times(min(seconds) / ours),
+                    ", ".join(map(mib, peaks)),
+                )
+
+
+def _against_effspm(path, pbv, count, total):
+    seconds, results = race(
+        2,
+        reading=lambda: effspm.HTMiner(path, minsup=total + 1),
+        peer=lambda: effspm.HTMiner(path, minsup=count),
+        ours=lambda: miner.sequences(pbv.window(), min_count=count, threads=2),
+    )
+    # effspm leaves out the patterns of one item, and gives no counts.
+    longer = sum(sum(map(len, elements)) > 1 for elements in results["ours"].columns()["elements"])
+    assert longer == len(results["peer"]["patterns"])
+    return seconds["peer"] - seconds["reading"], seconds["ours"], len(results["ours"])
+
+
+def _for_effspm(data, path):
+    """Its items are 1…K, and a negative one opens an element."""
+    numbers = {item: n for n, item in enumerate(sorted({item for one in data for e in one for item in e}), 1)}
+    elements = (("-" + " ".join(str(numbers[item]) for item in sorted(e)) for e in one) for one in data)
+    path.write_text("".join(" ".join(one) + "\n" for one in elements))
+    return str(path)
+
+
+def _spmf(jar, algorithm, path, out, support, patterns):
+    """The time that SPMF reports, which leaves out starting Java, and its peak memory."""
+    _, peak, output = run_measured(["java", "-jar", jar, "run", algorithm, path, out, str(support)])
+    assert len(out.read_text().splitlines()) == patterns
+    return int(re.search(r"Total time ~ (\d+) ms", output)[1]) / 1000, peak

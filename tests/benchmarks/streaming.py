@@ -1,0 +1,163 @@
+"""The worker on real Kafka: ingest and round trips."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from itertools import count, cycle, islice
+from pathlib import Path
+from statistics import median, quantiles
+
+import numpy as np
+from confluent_kafka import TopicPartition
+
+from tests.benchmarks import peers
+from tests.benchmarks.measuring import ms, table, times
+from tests.broker.choice import running_broker
+from tests.broker.deployment import ROOT, Deployment
+from tests.waiting import wait_until
+from worker.kafka.connection import produce
+
+RECORDS = 4_000_000
+BUDGET = ("--memory", "32MiB")  # a quarter of what the records need, so that compression runs
+SMALL_REQUEST = {"limit": 10, "interval": {"last_transactions": 100}}
+# Sixty baskets that each lack another item: 2^60 closed sets, and nothing to report.
+ENDLESS = {
+    "kind": "maximal",
+    "min_count": 30,
+    "min_length": 31,
+    "timeout": "100s",
+    "fresh": False,
+    "interval": {"to": 1},
+}
+QUIX_PYTHON = ROOT / ".venv-bench/bin/python"
+
+
+def baskets(number=200_000):
+    """Ten string items each, from 10,000 products of skewed popularity."""
+    chances = 1 / np.arange(10, 10_010)
+    drawn = np.random.default_rng(0).choice(10_000, (number, 10), p=chances / chances.sum())
+    return [[f"sku-{item}" for item in basket] for basket in drawn.tolist()]
+
+
+@contextmanager
+def kafka():
+    """Yields the function that makes a deployment."""
+    with tempfile.TemporaryDirectory() as folder, running_broker(Path(folder)) as broker:
+        assert broker.real, "The benchmarks need real Kafka."
+        yield lambda **options: Deployment(broker, folder, **options)
+
+
+def fill(deployment, records, total=RECORDS):
+    values = [json.dumps(record, separators=(",", ":")).encode() for record in records]
+    producer = deployment.connection.producer({"linger.ms": 50}, {"delivery.report.only.error": True})
+    for number, value in enumerate(islice(cycle(values), total)):
+        # Quix keeps its state by key, so a partition's records share one.
+        where = number // 1000 % deployment.partitions
+        produce(producer, deployment.topics.input, value=value, key=b"%d" % where, partition=where)
+    producer.flush()
+
+
+def ingest(_folder):
+    row = table("Ingest", "Reader", "Records a second", "Ratio")
+    data = baskets()
+    with kafka() as deploy, deploy() as plain, deploy() as mapped, deploy(partitions=100) as wide:
+        fill(plain, ({"items": basket} for basket in data))
+        rounds = [(_peer(plain, "loads", RECORDS), _rate(deploy, plain)) for _ in range(3)]
+        loads, ours = map(median, zip(*rounds, strict=True))
+        row("The worker", round(ours), "")
+        row("A loop that only calls `json.loads`", round(loads), f"the worker is {times(ours / loads)}")
+        quix = _peer(plain, "quix", 300_000, QUIX_PYTHON)
+        row("Quix Streams, a count for each item", round(quix), f"the worker is {times(ours / quix)}")
+        plain.send({"items": [j for j in range(60) if j != i], "timestamp": 0} for i in range(60))
+        fill(plain, ({"items": basket} for basket in data))
+        fill(mapped, ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in data))
+        fill(wide, ({"items": basket} for basket in data))
+        for name, rate in (
+            ("while a long query runs", lambda: _rate(deploy, plain, long_query_after=RECORDS + 60)),
+            ("from `order.lines.sku`", lambda: _rate(deploy, mapped, "--items-field", "order.lines.sku")),
+            ("from 100 partitions, in 256 MiB", lambda: _rate(deploy, wide, "--memory", "256MiB")),
+        ):
+            row(f"The worker, {name}", round(found := rate()), f"{found / ours:.0%} of its own rate")
+
+
+def latency(_folder):
+    row = table("Round trip of a small request", "Service", "Median ms", "99th percentile ms", "Ratio")
+    with kafka() as deploy, deploy() as deployment:
+        for topic in ("echo.requests", "echo.replies"):
+            deployment.cluster.ensure(topic, 1, {}, {})
+        with subprocess.Popen(
+            [sys.executable, peers.__file__, "echo", deployment.broker.address, "echo", "6000"]
+        ):
+            echo = list(islice(_round_trips(deployment, "echo", SMALL_REQUEST), 6000))[4000:]
+        worker = deployment.start(*BUDGET)
+        fill(deployment, ({"items": basket} for basket in baskets(10_000)), 10_000)
+        name, at_once = deployment.topics.name, SMALL_REQUEST | {"fresh": False}
+        fresh = list(islice(_round_trips(deployment, name, SMALL_REQUEST), 4000))[2000:]
+        idle = list(islice(_round_trips(deployment, name, at_once), 2000))
+        worker.stop()
+        fill(deployment, ({"items": basket} for basket in baskets()), 2 * RECORDS)
+        worker, busy = deployment.start(*BUDGET), []
+        trips = _round_trips(deployment, name, at_once)
+        next(trips)
+        while worker.metric("pbv_transactions_total") < 1.9 * RECORDS:
+            busy += islice(trips, 10)
+    for label, seconds, ratio in (
+        ("A bare echo", echo, ""),
+        ("The worker", fresh, f"median {times(median(fresh) / median(echo))} the echo's"),
+        ("With `fresh: false`", idle, f"median {times(median(idle) / median(echo))} the echo's"),
+        (
+            "The same during full-rate ingest",
+            busy,
+            f"99th percentile {times(_p99(busy) / _p99(idle))} its idle one",
+        ),
+    ):
+        row(label, ms(median(seconds)), ms(_p99(seconds)), ratio)
+
+
+def _p99(seconds):
+    return quantiles(seconds, n=100, method="inclusive")[-1]
+
+
+def _peer(deployment, name, records, python=sys.executable):
+    arguments = name, deployment.broker.address, deployment.topics.input, str(records)
+    return float(
+        subprocess.check_output([python, "-P", peers.__file__, *arguments], text=True).splitlines()[-1]
+    )
+
+
+def _rate(deploy, source, *flags, long_query_after=0):
+    """A new worker's rate between the first and the last scrape at which it is part of the way through."""
+    total, marks = sum(source.cluster.ends(source.topics.input).values()), []
+    with deploy(topic=source.topics.input) as deployment:
+        worker = deployment.start(*BUDGET, *flags, *(("--memory", "128MiB") if long_query_after else ()))
+        if long_query_after:
+            wait_until(
+                lambda: (
+                    deployment.client.query(fresh=False, limit=1, interval={"to": 1})["transactions"] == 60
+                ),
+                "the hard baskets",
+            )
+            deployment.put(deployment.topics.requests, json.dumps(ENDLESS | {"accuracy": "rough"}))
+        while (seen := worker.metric("pbv_transactions_total")) < total:
+            marks += [(time.perf_counter(), seen)] * bool(seen)
+            time.sleep(0.25)
+        assert not worker.metric("pbv_request_duration_seconds_count", status="timeout")
+    return (marks[-1][1] - marks[0][1]) / (marks[-1][0] - marks[0][0])
+
+
+def _round_trips(deployment, name, request):
+    """Yields the seconds of one request after another, through the same bare client for every service."""
+    producer = deployment.connection.producer({"linger.ms": 0})
+    consumer = deployment.connection.consumer("bench", {})
+    consumer.assign([TopicPartition(f"{name}.replies", 0, deployment.cluster.ends(f"{name}.replies")[0])])
+    for number in count():
+        value = json.dumps(request | {"id": number})
+        started = time.perf_counter()
+        producer.produce(f"{name}.requests", value, partition=0)
+        reply = consumer.poll(60)
+        yield time.perf_counter() - started
+        assert b'"error"' not in reply.value()
+        producer.poll(0)
