@@ -17,7 +17,7 @@ Bools = NDArray[np.bool_]
 
 def bounds_of(sizes: NDArray[Any]) -> Int64s:
     bounds = np.zeros(len(sizes) + 1, np.int64)
-    np.cumsum(sizes, out=bounds[1:])
+    sizes.cumsum(out=bounds[1:])
     return bounds
 
 

@@ -1,5 +1,6 @@
 """Machine operations that numba has no name for. They work in kernels only, on any processor."""
 
+import sys
 from collections.abc import Callable
 from typing import Any, cast
 
@@ -83,3 +84,15 @@ def fill_chunk(_context: Any, target: Any, _to: Any, _value: Any) -> Any:
         builder.store(builder.shuffle_vector(first, first, _CHUNK(None)), write, align=4)
 
     return numba.void(target, numba.int64, numba.int32), emit
+
+
+@_operation
+def load_word(_context: Any, text: Any, _start: Any) -> Any:
+    """The eight bytes at `text[start]`, as a little-endian integer."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address = builder.bitcast(_address(context, builder, text, *args), args[1].type.as_pointer())
+        word = builder.load(address, align=1)
+        return word if sys.byteorder == "little" else builder.bswap(word)
+
+    return numba.int64(text, numba.int64), emit

@@ -1,5 +1,6 @@
 """The worker: starts its loops in order, and stops them in reverse."""
 
+import gc
 import logging
 import sys
 import time
@@ -29,6 +30,8 @@ log = logging.getLogger("pbv")
 
 # A request changes threads several times, and each may wait this long for ingest to hand over the GIL.
 _SWITCH_INTERVAL_S = 0.0005
+# More than a batch's records, which the collector would otherwise scan again and again.
+_OBJECTS_BEFORE_A_COLLECTION = 100_000
 _REQUEST_PARTITIONS = 8
 _MOST_CHECKPOINT_PARTITIONS = 4
 _HOUR_MS = 3_600_000
@@ -51,6 +54,7 @@ class Worker:
     def run(self) -> None:
         """Returns after `stop`, or raises what made a thread die."""
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
+        gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
         with ExitStack() as running:
             self._start(running)
             while self.not_ready() and not self._supervisor.stopping.wait(0.02):
@@ -88,6 +92,7 @@ class Worker:
         follower = Follower(cluster, topics, state)
         running.callback(supervisor.start("follower", follower))
         warm_up(log.info)
+        gc.freeze()
         ends = follower.ends()
         while not follower.wait_for(ends, timeout_s=0.1):
             if not supervisor.keep_going():

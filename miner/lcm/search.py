@@ -13,7 +13,7 @@ from miner.search.goal import Goal, Query
 from miner.search.sink import Found, Sink, collect, halted, next_task
 from miner.store.columns import Columns
 
-_ENTRIES_A_THREAD = 2000
+_FEW_ENTRIES = 3000
 _NEXT_ITEM = len(Node._fields)
 
 
@@ -50,7 +50,8 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     root = Workspace.sized(len(holders), len(columns.items), len(labels), room=1)
     root.path.chosen[: len(included)] = included
     base = Node(len(included), 0, 0, 0, 0, 0, 0, 0, 0)
-    found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control)
+    small = len(columns.items) < _FEW_ENTRIES
+    found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control, small)
     top = Node(*root.stack[0, :_NEXT_ITEM].tolist())
     if not top.candidates:
         return found
@@ -63,8 +64,7 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
             mine.masks.copy_top(root.masks, top.rows)
         _search(sink, goal, top, root.lists, mine)
 
-    threads = min(query.threads, top.candidates, len(columns.items) // _ENTRIES_A_THREAD + 1)
-    return found + collect(search, goal, threads, query.control)
+    return found + collect(search, goal, min(query.threads, top.candidates), query.control, small)
 
 
 @kernel

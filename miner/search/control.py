@@ -31,8 +31,13 @@ class Control:
         if self.flag[0]:
             raise Cancelled("The search was cancelled.")
 
-    def run(self, work: Callable[[int], T], threads: int) -> list[T]:
-        """Calls `work(0)` … `work(threads - 1)` at once. The caller only waits, so Ctrl-C gets through."""
+    def run(self, work: Callable[[int], T], threads: int, brief: bool = False) -> list[T]:
+        """Calls `work(0)` … `work(threads - 1)` at once. The caller only waits, so Ctrl-C gets through.
+
+        `brief` promises work so short that threads would cost more than it does.
+        """
+        if brief:
+            return list(map(work, range(threads)))
         with ThreadPoolExecutor(threads, "pbv-search", self._on_thread) as pool:
             try:
                 results = list(pool.map(work, range(threads)))

@@ -23,6 +23,7 @@ NO_LIMIT = 1 << 60
 
 # A pattern must be seen in this many of the heaviest columns, or it is as likely noise as not.
 _LEAST_COLUMNS = 5
+_NO_NAMES = Names.of([])
 
 
 class Options(TypedDict, total=False):
@@ -109,7 +110,8 @@ class Query:
 
 
 def item_names(items: Iterable[Item], field: str) -> Names:
-    return number_items(item_list(items, field), f"An item of {field}")[0]
+    listed = item_list(items, field)
+    return number_items(listed, f"An item of {field}")[0] if listed else _NO_NAMES
 
 
 def as_written(field: str, value: float) -> Fraction:

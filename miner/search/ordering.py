@@ -59,11 +59,7 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
         _spell(parts[index], places, len(words) * sequences, scratch, tokens[starts[index] :])
 
     counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
-    if len(counts) < _ALONE:
-        for index in range(len(parts)):
-            spell(index)
-    else:
-        control.run(spell, len(parts))
+    control.run(spell, len(parts), brief=len(counts) < _ALONE)
     bounds = np.concatenate(
         [[0], *(part.bounds[1:] + start for part, start in zip(parts, starts, strict=False))]
     )

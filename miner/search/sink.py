@@ -15,18 +15,20 @@ from miner.errors import TooManyPatterns
 from miner.jit import at, step
 from miner.machine import fetch_and_increment
 from miner.search.control import Control
-from miner.search.goal import Goal
+from miner.search.goal import NO_LIMIT, Goal
 
 _LENGTH_BITS = 20
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
 _HIGHEST_COUNT = 1 << 42
 _TOKENS_A_PATTERN = 32
+_BRIEF_PATTERNS = 4096
+_BRIEF_STEPS = 20_000
 
 # `Sink.shared`. The bar is read all the time, so it keeps off the cache line that is written.
 _NEXT_TASK, _BAR, _HALT = 0, 16, 17
 _TOO_MANY, _OUT_OF_ROOM = 1, 2
 # `Sink.state`
-_SIZE, _NEXT_PRUNING = 0, 1
+_SIZE, _NEXT_PRUNING, _STEPS_LEFT = range(3)
 
 
 class Sink(NamedTuple):
@@ -47,21 +49,28 @@ class Found(NamedTuple):
     tokens: Int32s
 
 
-def collect(search: Callable[[Sink, int], object], goal: Goal, threads: int, control: Control) -> list[Found]:
+def collect(
+    search: Callable[[Sink, int], object], goal: Goal, threads: int, control: Control, small: bool = False
+) -> list[Found]:
     """Runs `search(sink, room)` on each thread, and again with more room if one calls `out_of_room`.
 
     `room` multiplies the size of the search's scratch arrays. Like the sinks, those are `np.empty`
-    and generous: only the pages that get written take memory.
+    and generous: only the pages that get written take memory. Setting that up takes longer than most
+    searches of `small` data, so those first get a brief try on the calling thread.
     """
     room = 1
     while True:
         shared = np.zeros(_HALT + 1, np.int64)
         shared[_BAR] = min(goal.min_count, _HIGHEST_COUNT) << _LENGTH_BITS
-        sinks = [_new_sink(shared, goal.limit, control) for _ in range(threads)]
-        control.run(lambda thread: search(sinks[thread], room), threads)  # noqa: B023
-        if shared[_HALT] != _OUT_OF_ROOM:
+        sinks = [_new_sink(shared, goal.limit, control, small) for _ in range(1 if small else threads)]
+        control.run(lambda thread: search(sinks[thread], room), len(sinks), small)  # noqa: B023
+        if shared[_HALT] == _OUT_OF_ROOM:
+            room *= 4
+        elif small and (shared[_HALT] or sinks[0].state[_STEPS_LEFT] < 0):
+            small = False
+        else:
             break
-        room *= 4
+    control.check()
     sizes = [int(sink.state[_SIZE]) for sink in sinks]
     if shared[_HALT] == _TOO_MANY or sum(sizes) > control.max_patterns:
         raise too_many_patterns(control)
@@ -79,12 +88,12 @@ def too_many_patterns(control: Control) -> TooManyPatterns:
     )
 
 
-def _new_sink(shared: Int64s, limit: int, control: Control) -> Sink:
-    capacity = control.max_patterns
+def _new_sink(shared: Int64s, limit: int, control: Control, brief: bool) -> Sink:
+    capacity = min(control.max_patterns, _BRIEF_PATTERNS) if brief else control.max_patterns
     bounds = np.empty(capacity + 1, np.int64)
     bounds[0] = 0
     state = np.zeros(16, np.int64)
-    state[_NEXT_PRUNING] = limit + 1
+    state[_NEXT_PRUNING], state[_STEPS_LEFT] = limit + 1, _BRIEF_STEPS if brief else NO_LIMIT
     tokens = np.empty(capacity * _TOKENS_A_PATTERN, np.int32)
     return Sink(np.empty(capacity, np.int64), bounds, tokens, state, shared, control.flag, limit)
 
@@ -97,7 +106,8 @@ def next_task(sink: Sink) -> int:
 
 @step
 def halted(sink: Sink) -> bool:
-    return (sink.shared[_HALT] | sink.cancelled[0]) != 0  # type: ignore[no-any-return]
+    sink.state[_STEPS_LEFT] -= 1
+    return (sink.shared[_HALT] | sink.cancelled[0]) != 0 or sink.state[_STEPS_LEFT] < 0  # type: ignore[no-any-return]
 
 
 @step

@@ -30,7 +30,7 @@ from miner.smbr.tokens import has_item, item_of, last_element
 from miner.store.columns import Columns
 from miner.store.names import Names
 
-_SPOTS_A_THREAD = 500
+_FEW_SPOTS = 500
 _MOST_ROOM = 256  # a path takes room for its length times its rows, which must not exhaust the memory
 _NEXT_CANDIDATE = len(Node._fields)
 
@@ -96,13 +96,13 @@ def find_sequences(
         return [], columns.names
     table = Table.of(columns, sequences, ids, gap_us)
     root, wanted = Stacks.root(table, len(ids)), Included.of(table, np.flatnonzero(np.isin(ids, included)))
-    threads = min(query.threads, len(ids), len(table.items) // _SPOTS_A_THREAD + 1)
+    threads = min(query.threads, len(ids))
 
     def run(goal: Goal) -> list[Found]:
         def search(sink: Sink, room: int) -> None:
             _search(sink, goal, table, wanted, root, Workspace.sized(table, len(ids), room))
 
-        return collect(search, goal, threads, query.control)
+        return collect(search, goal, threads, query.control, small=len(table.items) < _FEW_SPOTS)
 
     if goal.kind == FREQUENT or not table.gapped:
         return run(goal), columns.names.take(ids)

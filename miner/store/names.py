@@ -8,6 +8,11 @@ import numpy as np
 from miner.arrays import Bytes, Int32s, Int64s, bounds_of
 from miner.errors import InvalidInput
 from miner.jit import at, kernel, mix, step
+from miner.machine import load_word
+
+_HEAD_BYTES = 16
+_ODD = 0x2545F4914F6CDD1D
+_FIRST_TRY = 30_000  # most batches have few distinct names, and a small table stays in the cache
 
 
 class Names(NamedTuple):
@@ -62,11 +67,13 @@ class Names(NamedTuple):
 
     def distinct(self) -> tuple["Names", Int32s]:
         """The distinct names in order of first appearance, and each name's place among them."""
-        ids, firsts = np.empty(self.size, np.int32), np.empty(self.size, np.int32)
-        slots = 1 << min(2 * self.size, 1 << 14).bit_length()
-        while (found := _number(self, np.zeros(slots, np.int64), ids, firsts)) < 0:
-            slots = min(16 * slots, 1 << (2 * self.size).bit_length())
-        return self.take(firsts[:found]), ids
+        ids, room = np.empty(self.size, np.int32), min(self.size, _FIRST_TRY)
+        while True:
+            known = np.empty((room, 4), np.int64)
+            found = _number(self, np.full(1 << (2 * room).bit_length(), -1, np.int32), known, ids)
+            if found >= 0:
+                return self.take(known[:found, 3]), ids
+            room = min(8 * room, self.size)
 
     def find(self, wanted: "Names") -> Int32s:
         """The id of each wanted name among these distinct names, or -1."""
@@ -81,57 +88,82 @@ class Names(NamedTuple):
 
 
 @step
-def _hash(text: Bytes, start: int, stop: int) -> int:
-    """FNV-1a, scrambled. Checkpoints hold these hashes of sequence ids: never change it."""
-    value = -0x340D631B7BDDDCDB
+def _word(text: Bytes, start: int, stop: int) -> int:
+    """The bytes from `start`, up to eight or up to `stop`, as one integer."""
+    if start + 8 <= len(text):
+        half = 4 * max(min(stop - start, 8), 0)  # a shift by all 64 bits at once is undefined
+        return load_word(text, start) & ~(-1 << half << half)  # type: ignore[no-any-return]
+    word = 0
     for position in range(start, stop):
-        value = (value ^ text[at(position)]) * 0x100000001B3
-    return mix(value)
+        word |= np.int64(text[at(position)]) << 8 * (position - start)  # type: ignore[assignment]
+    return word
 
 
 @step
-def _equal(names: Names, one: int, other: int) -> bool:
-    start, other_start = names.starts[at(one)], names.starts[at(other)]
-    length = names.stops[at(one)] - start
-    if length != names.stops[at(other)] - other_start:
-        return False
-    difference = 0
-    for position in range(length):
-        difference |= names.text[at(start + position)] ^ names.text[at(other_start + position)]
-    return difference == 0
+def _head(names: Names, name: int) -> tuple[int, int, int]:
+    """A name's length and first 16 bytes. Most names are no longer, so they take no loop and no branch."""
+    start, stop = names.starts[at(name)], names.stops[at(name)]
+    return stop - start, _word(names.text, start, stop), _word(names.text, start + 8, stop)
+
+
+@step
+def _hash(names: Names, name: int, head: tuple[int, int, int]) -> int:
+    """Checkpoints hold these hashes of sequence ids: never change it."""
+    value = mix(mix(head[0] * _ODD + head[1]) ^ head[2])
+    position, stop = names.starts[at(name)] + _HEAD_BYTES, names.stops[at(name)]
+    while position < stop:
+        value = mix(value ^ _word(names.text, position, stop))
+        position += 8
+    return value
+
+
+@step
+def _equal_tails(names: Names, one: int, other: int) -> bool:
+    position, stop = names.starts[at(one)] + _HEAD_BYTES, names.stops[at(one)]
+    while position < stop:
+        shift = names.stops[at(other)] - stop
+        if _word(names.text, position, stop) != _word(names.text, position + shift, stop + shift):
+            return False
+        position += 8
+    return True
 
 
 @kernel
-def _number(names: Names, table: Int64s, ids: Int32s, firsts: Int32s) -> int:
-    """Returns how many names are distinct, or -1 if they would fill half of the table.
+def _number(names: Names, table: Int32s, known: Int64s, ids: Int32s) -> int:
+    """Returns how many names are distinct, or -1 if they would crowd the table.
 
-    A slot holds the top half of a name's hash above its id plus one.
+    A slot holds an id, or -1. `known[id]` is that name's head, then where it first appeared.
     """
     last_slot = len(table) - 1
     found = 0
     for name in range(len(ids)):
-        value = _hash(names.text, names.starts[name], names.stops[name])
-        slot = value & last_slot
-        while True:
-            entry = table[at(slot)]
-            same_hash = (entry ^ value) >> 32 == 0
-            if entry == 0 or (same_hash and _equal(names, name, firsts[at((entry & 0xFFFFFFFF) - 1)])):
+        head = _head(names, name)
+        slot = _hash(names, name, head) & last_slot
+        while table[at(slot)] >= 0:
+            row = at(table[at(slot)])
+            difference = (known[row, 0] ^ head[0]) | (known[row, 1] ^ head[1]) | (known[row, 2] ^ head[2])
+            if difference == 0 and _equal_tails(names, name, known[row, 3]):
                 break
             slot = (slot + 1) & last_slot
-        if entry == 0:
-            if 2 * found > last_slot:
+        if table[at(slot)] < 0:
+            if found == len(known):
                 return -1
-            firsts[found] = name
+            table[at(slot)] = found
+            known[found, 0], known[found, 1], known[found, 2], known[found, 3] = (
+                head[0],
+                head[1],
+                head[2],
+                name,
+            )
             found += 1
-            entry = table[at(slot)] = (value >> 32 << 32) | found
-        ids[name] = (entry & 0xFFFFFFFF) - 1
+        ids[name] = table[at(slot)]
     return found
 
 
 @kernel
 def _hash_all(names: Names, hashes: Int64s) -> None:
     for name in range(len(hashes)):
-        hashes[name] = _hash(names.text, names.starts[name], names.stops[name])
+        hashes[name] = _hash(names, name, _head(names, name))
 
 
 @kernel

@@ -12,11 +12,14 @@ import numpy as np
 
 from miner.arrays import Bytes, Int32s, Int64s, bounds_of, row_numbers
 from miner.jit import at, kernel, step
+from miner.machine import load_word, lowest_bit
 from miner.store.names import Names
 from schemas.limits import MAX_ITEM_BYTES
 
 _QUOTE, _BACKSLASH, _MINUS, _ZERO, _NINE, _COMMA, _SPACE, _OPEN, _CLOSE, _NULL = b'"\\-09, []n'
 _END = 0  # valid JSON has no NUL byte
+_PADDING = bytes(8)
+_EVERY_BYTE = 0x0101010101010101
 
 
 class Shape(IntEnum):
@@ -37,9 +40,9 @@ class Baskets(NamedTuple):
 
 
 def read_items(values: list[msgspec.Raw]) -> Baskets:
-    text = np.frombuffer(bytearray(1).join([*values, b""]), np.uint8)
+    text = np.frombuffer(bytearray(1).join([*values, _PADDING]), np.uint8)
     shapes, sizes = np.empty((2, len(values)), np.int64)
-    starts, stops = np.empty((2, len(text) // 2 + 1), np.int64)
+    starts, stops = (np.empty(len(text) // 2, np.int64) for _ in range(2))
     count = _split(text, starts, stops, shapes, sizes)
     names, items = Names(text, starts[:count], stops[:count]).distinct()
     faults = np.zeros(names.size, np.int64)
@@ -90,6 +93,7 @@ def _split(text: Bytes, starts: Int64s, stops: Int64s, shapes: Int64s, sizes: In
             if byte == _QUOTE:
                 starts[at(count)] = position + 1
                 stops[at(count)] = position = _closing_quote(text, position + 1)
+                position += text[at(position + 1)] == _COMMA
                 count += 1
             elif byte == _MINUS or _ZERO <= byte <= _NINE:
                 starts[at(count)] = position
@@ -108,8 +112,21 @@ def _split(text: Bytes, starts: Int64s, stops: Int64s, shapes: Int64s, sizes: In
 
 @step
 def _closing_quote(text: Bytes, position: int) -> int:
-    while text[at(position)] != _QUOTE:
-        if text[at(position)] == _BACKSLASH:
-            position += 1
-        position += 1
-    return position
+    """Looks at eight bytes at a time."""
+    while True:
+        word = load_word(text, position)
+        marks = _first_match(word, _QUOTE) | _first_match(word, _BACKSLASH)
+        if marks == 0:
+            position += 8
+            continue
+        position += lowest_bit(marks) >> 3
+        if text[at(position)] == _QUOTE:
+            return position
+        position += 2
+
+
+@step
+def _first_match(word: int, byte: int) -> int:
+    """Its lowest set bit is in the first byte of the word that equals `byte`."""
+    others = word ^ byte * _EVERY_BYTE
+    return (others - _EVERY_BYTE) & ~others & _EVERY_BYTE << 7

@@ -27,7 +27,7 @@ def record_type(leaves: Mapping[tuple[str, ...], tuple[Any, Any]]) -> type[msgsp
             kind, default = leaves[name,]
         else:
             inner = record_type({path[1:]: leaf for path, leaf in leaves.items() if path[0] == name})
-            kind, default = inner | list[inner | None] | None, None  # type: ignore[valid-type]
+            kind, default = inner | list[inner] | None, None  # type: ignore[valid-type]
         fields.append((attribute(name), kind, msgspec.field(default=default, name=name)))
     return msgspec.defstruct("object", fields, gc=False)
 
@@ -41,7 +41,7 @@ def follow(records: list[Any], steps: list[str], flat: bool) -> Leaves:
     """`flat` promises that no record is itself a list or None, which spares a look at each."""
     values, owners, emptied = records, np.arange(len(records)), np.empty(0, np.int64)
     for step in steps:
-        while not flat and (kinds := set(map(type, values))) & {list, type(None)}:
+        if not flat and (kinds := set(map(type, values))) & {list, type(None)}:
             lists = values if kinds == {list} else list(map(_as_list, values))
             sizes = np.fromiter(map(len, lists), np.int64, len(lists))
             empty = [place for place in np.flatnonzero(sizes == 0).tolist() if values[place] is not None]

@@ -5,7 +5,7 @@ import io
 import logging
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 
@@ -109,10 +109,9 @@ class Registry:
             return _ProtobufReader(_Client(self._properties), schema_id)
         if schema_type == "JSON":
             # Validating would cost most of the time, and could fetch whatever a `$ref` names.
-            return JSONDeserializer(
-                None, schema_registry_client=self._client, conf=_BY_ID_ALONE | {"validate": False}
-            )  # type: ignore[no-any-return]
-        return AvroDeserializer(self._client, conf=_BY_ID_ALONE)  # type: ignore[no-any-return]
+            options = _BY_ID_ALONE | {"validate": False}
+            return cast(Reader, JSONDeserializer(None, schema_registry_client=self._client, conf=options))
+        return cast(Reader, AvroDeserializer(self._client, conf=_BY_ID_ALONE))
 
 
 class _ProtobufReader:

@@ -1,6 +1,6 @@
 """Turns polled records into columns for each partition. Ingest and replay both read through this."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from worker.decoding.decoder import Decoder, Rejection
 from worker.kafka.connection import is_end
 from worker.settings import Settings
 
-BATCH_RECORDS = 20_000
+BATCH_RECORDS = 10_000
 # Explicit offsets and no reset, since a reset would skip expired records with only a log line.
 CONSUMER = {"auto.offset.reset": "error", "enable.partition.eof": True}
 
@@ -77,12 +77,12 @@ class BatchReader:
         keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
         columns, timed, rejections = self._decoder.decode(values, keys)
         if not timed.all():
-            stamps_ms = _numbers(itemgetter(1), list(map(Message.timestamp, records)))[columns.offsets]
+            stamps_ms = _numbers(itemgetter(1), map(Message.timestamp, records))[columns.offsets]
             columns = columns._replace(
                 times=np.where(timed, columns.times, stamps_ms.clip(0, 1 << 48) * 1000)
             )
         return columns, [unreadable.get(rejection.index, rejection) for rejection in rejections]
 
 
-def _numbers(read: Callable[[Any], Any], records: list[Any]) -> Int64s:
-    return np.fromiter(map(read, records), np.int64, len(records))
+def _numbers(read: Callable[[Any], Any], records: Iterable[Any]) -> Int64s:
+    return np.fromiter(map(read, records), np.int64)

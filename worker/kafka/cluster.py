@@ -2,6 +2,8 @@
 
 import time
 from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any
 
 from confluent_kafka import (
     IsolationLevel,
@@ -28,6 +30,7 @@ class Cluster:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self._admin = connection.admin()
+        self._partitions: dict[str, int] = {}
         # librdkafka's mock cluster has no topic administration: it makes a topic when asked about it.
         self.embedded = self._connect().startswith(_EMBEDDED_ID)
 
@@ -115,14 +118,16 @@ class Cluster:
         )
 
     def _offsets(self, topic: str, which: OffsetSpec, timeout_s: float) -> dict[int, int]:
-        wanted = {
-            TopicPartition(topic, partition): which for partition in range(self.partitions(topic, timeout_s))
-        }
-        if not wanted:
-            return {}
-        found = self._admin.list_offsets(
-            wanted, isolation_level=IsolationLevel.READ_COMMITTED, request_timeout=timeout_s
-        )
+        def ask(partitions: int) -> dict[TopicPartition, Future[Any]]:
+            wanted = {TopicPartition(topic, partition): which for partition in range(partitions)}
+            options = {"isolation_level": IsolationLevel.READ_COMMITTED, "request_timeout": timeout_s}
+            return self._admin.list_offsets(wanted, **options) if wanted else {}
+
+        # The number of partitions rarely changes, so the offsets are asked for while it is checked.
+        found = ask(self._partitions.get(topic, 0))
+        self._partitions[topic] = partitions = self.partitions(topic, timeout_s)
+        if partitions != len(found):
+            found = ask(partitions)
         return {where.partition: offset.result().offset for where, offset in found.items()}
 
     def _connect(self) -> str:

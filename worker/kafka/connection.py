@@ -46,7 +46,12 @@ class Connection:
         self, group: str, required: Mapping[str, Any], defaults: Mapping[str, Any] | None = None
     ) -> Consumer:
         classic = self._properties.get("group.protocol", "classic") == "classic"
-        always = {"group.id": group, "enable.auto.commit": False, "isolation.level": "read_committed"}
+        always = {
+            "group.id": group,
+            "enable.auto.commit": False,
+            "enable.auto.offset.store": False,
+            "isolation.level": "read_committed",
+        }
         if classic:
             always["partition.assignment.strategy"] = "cooperative-sticky"
         ours = {**_CONSUMER, **(_CLASSIC_GROUP if classic else {}), **(defaults or {})}

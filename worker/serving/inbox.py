@@ -6,6 +6,7 @@ behind it, and after `MAX_ATTEMPTS` it does not run at all.
 """
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,6 +22,7 @@ log = logging.getLogger("pbv.requests")
 MAX_ATTEMPTS = 3
 
 _BATCH = 16
+_COMMIT_EVERY_S = 0.1
 
 
 class Delivery(NamedTuple):
@@ -48,6 +50,7 @@ class Inbox:
         self._topic, self._group = topics.requests, topics.group("requests")
         self._progress: dict[int, _Progress] = {}
         self._paused = False
+        self._committed_at = 0.0
         self._consumer = connection.consumer(self._group, {"auto.offset.reset": "earliest"})
         self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke, self._on_lost)
 
@@ -95,6 +98,9 @@ class Inbox:
     def _commit(self) -> list[Delivery]:
         """Returns the requests that were held behind a suspect which has now been answered."""
         released: list[Delivery] = []
+        if time.monotonic() - self._committed_at < _COMMIT_EVERY_S:
+            return released
+        self._committed_at = time.monotonic()
         for partition, progress in self._progress.items():
             if progress.safe_offset > progress.committed:
                 progress.committed = progress.safe_offset

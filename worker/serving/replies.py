@@ -106,4 +106,5 @@ def _encode(rows: list[Any]) -> Iterator[bytes]:
         yield from _encode(rows[: len(rows) // 2])
         yield from _encode(rows[len(rows) // 2 :])
     else:
-        raise RequestError("too_many_patterns", "A result is too big for a record. Set max_length or step.")
+        advice = "Set max_length, or a longer step."
+        raise RequestError("too_many_patterns", f"One result is too large for a record. {advice}")
