@@ -30,8 +30,6 @@ log = logging.getLogger("pbv")
 
 # A request changes threads several times, and each may wait this long for ingest to hand over the GIL.
 _SWITCH_INTERVAL_S = 0.0005
-# More than a batch's records, which the collector would otherwise scan again and again.
-_OBJECTS_BEFORE_A_COLLECTION = 100_000
 _REQUEST_PARTITIONS = 8
 _MOST_CHECKPOINT_PARTITIONS = 4
 _HOUR_MS = 3_600_000
@@ -54,7 +52,6 @@ class Worker:
     def run(self) -> None:
         """Returns after `stop`, or raises what made a thread die."""
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
-        gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
         with ExitStack() as running:
             self._start(running)
             while self.not_ready() and not self._supervisor.stopping.wait(0.02):

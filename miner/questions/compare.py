@@ -43,7 +43,8 @@ def compare(window: Window, baseline: Window, **options: Unpack[Options]) -> Res
     limit = goals[0].limit
     goals = [goal._replace(limit=NO_LIMIT if query.has_threshold else limit) for goal in goals]
     (mined, _, cut), (mined_before, _, cut_before) = (
-        best(mine(side, query, goal), goal) for side, goal in zip((window, baseline), goals, strict=True)
+        best(mine(side, query, goal), query, goal)
+        for side, goal in zip((window, baseline), goals, strict=True)
     )
     patterns = _union(mined, mined_before, query.control)
     counts, bounds = _recount(window, patterns, query)
@@ -51,7 +52,7 @@ def compare(window: Window, baseline: Window, **options: Unpack[Options]) -> Res
     with np.errstate(divide="ignore", invalid="ignore"):
         growth = counts * float(baseline.transactions) / (before * float(window.transactions))
         z = _z(window, counts, baseline, before)
-    ranking = order(patterns._replace(counts=counts))
+    ranking = order(patterns._replace(counts=counts), query.control, query.threads)
     return Results(
         transactions=window.transactions,
         exact=window.exact and baseline.exact,

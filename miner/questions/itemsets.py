@@ -31,7 +31,7 @@ def itemsets(window: Window, *, kind: Kind = "closed", **options: Unpack[Options
     """
     query = Query.of(options)
     goal = query.goal(kind, window.transactions, window.heaviest_weight)
-    patterns, ranking, truncated = best(mine(window, query, goal), goal)
+    patterns, ranking, truncated = best(mine(window, query, goal), query, goal)
     return Results(
         **facts_of(window),
         min_count=reported_threshold(query, goal, patterns.counts[ranking[-1:]], truncated),
@@ -51,9 +51,9 @@ def mine(window: Window, query: Query, goal: Goal) -> Patterns:
     return gather(find_itemsets(window.columns, query, goal), window.columns.names, query.control)
 
 
-def best(patterns: Patterns, goal: Goal) -> tuple[Patterns, Int64s, bool]:
+def best(patterns: Patterns, query: Query, goal: Goal) -> tuple[Patterns, Int64s, bool]:
     """The patterns within the limit, the permutation that sorts them, and whether there were more."""
-    ranking = order(patterns)
+    ranking = order(patterns, query.control, query.threads)
     if patterns.size <= goal.limit:
         return patterns, ranking, False
     return patterns.take(ranking[: goal.limit]), np.arange(goal.limit), True

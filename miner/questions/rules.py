@@ -141,7 +141,7 @@ def _find(
     all_counts = window.columns.item_counts(window.columns.weights)
     while True:
         wider = goal._replace(min_length=max(goal.min_length - 1, 1), limit=wanted)
-        patterns, ranking, cut = best(mine(window, query, wider), wider)
+        patterns, ranking, cut = best(mine(window, query, wider), query, wider)
         patterns = patterns.take(ranking)
         item_counts = all_counts[window.columns.names.find(Names.of(patterns.names))]
         found = _derive(window, query, patterns, item_counts, demands)

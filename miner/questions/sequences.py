@@ -45,7 +45,7 @@ def sequences(
     goal = query.goal(kind, total, weight)
     unweighted = goal._replace(min_count=-(-goal.min_count // weight))
     found, names = find_sequences(window.columns, kept, query, unweighted, gap_us)
-    patterns, ranking, truncated = best(gather(found, names, query.control, sequences=True), goal)
+    patterns, ranking, truncated = best(gather(found, names, query.control, sequences=True), query, goal)
     counts = patterns.counts * weight
     return Results(
         **facts_of(window),

@@ -53,9 +53,8 @@ def count_itemsets(
     row_of_item = np.full(columns.names.size + 1, len(ids), np.int32)  # the last row takes all other items
     row_of_item[ids] = places
     rows = renumbered(patterns, places)
-    itemsets = _Itemsets(
-        order_by(np.zeros(patterns.size, np.int64), patterns.bounds, rows), patterns.bounds, rows
-    )
+    by_prefix = order_by(np.zeros(patterns.size, np.int64), patterns._replace(tokens=rows), control, 1)
+    itemsets = _Itemsets(by_prefix, patterns.bounds, rows)
     layout = _lay_out(columns.weights, groups)
     width = min(max(_BAND_WORDS // (len(ids) + 1), _NARROWEST_BAND), _WIDEST_BAND)
     shape = patterns.size, int(groups.max(initial=0)) + 1

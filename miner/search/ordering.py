@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Int32s, Int64s, bounds_of
+from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
 from miner.jit import at, kernel, step
 from miner.machine import lowest_bit
 from miner.search.control import Control
 from miner.search.sink import Found
 from miner.store.names import Names
 
+_SAMPLE = 1000
 _ALONE = 20_000  # below this many patterns, threads cost more than they save
 
 
@@ -45,8 +46,8 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
     of a sequence.
     """
     used = np.zeros(names.size, np.bool_)
-    for part in parts:
-        _mark(part.tokens, used)
+    brief = sum(len(part.counts) for part in parts) < _ALONE
+    control.run(lambda index: _mark(parts[index].tokens, used), len(parts), brief)
     ids = np.flatnonzero(used)
     words = names.decode(ids)
     places = np.empty(names.size, np.int32)
@@ -59,7 +60,7 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
         _spell(parts[index], places, len(words) * sequences, scratch, tokens[starts[index] :])
 
     counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
-    control.run(spell, len(parts), brief=len(counts) < _ALONE)
+    control.run(spell, len(parts), brief)
     bounds = np.concatenate(
         [[0], *(part.bounds[1:] + start for part, start in zip(parts, starts, strict=False))]
     )
@@ -74,35 +75,49 @@ def renumbered(patterns: Patterns, places: Int32s) -> Int32s:
     return tokens
 
 
-def order(patterns: Patterns) -> Int64s:
+def order(patterns: Patterns, control: Control, threads: int) -> Int64s:
     """The permutation that sorts the patterns."""
-    lengths = np.diff(patterns.bounds)
+    lengths = sizes_of(patterns.bounds)
     below_top = patterns.counts.max(initial=0) - patterns.counts
-    return order_by(below_top * (int(lengths.max(initial=0)) + 1) + lengths, patterns.bounds, patterns.tokens)
+    standings = below_top * (int(lengths.max(initial=0)) + 1) + lengths
+    return order_by(standings, patterns, control, threads)
 
 
-def order_by(standings: Int64s, bounds: Int64s, tokens: Int32s) -> Int64s:
-    """The permutation that sorts rows by their standings, which it overwrites, then by their tokens.
+def order_by(standings: Int64s, patterns: Patterns, control: Control, threads: int) -> Int64s:
+    """The permutation that sorts the patterns by their standings, then by their tokens."""
+    if int(standings.max(initial=0)).bit_length() + patterns.size.bit_length() > 63:
+        standings = np.unique(standings, return_inverse=True)[1]
+    if patterns.size < _ALONE:
+        return _sorted(np.arange(patterns.size), standings, patterns)
+    # Each thread takes a range of standings, so the sorted ranges only need joining.
+    sample = np.sort(standings[:: patterns.size // _SAMPLE])
+    edges = [0, *sample[len(sample) * np.arange(1, threads) // threads], int(standings.max()) + 1]
+
+    def sort_range(thread: int) -> Int64s:
+        chosen = np.flatnonzero((standings >= edges[thread]) & (standings < edges[thread + 1]))
+        return _sorted(chosen, standings, patterns)
+
+    return np.concatenate(control.run(sort_range, threads))
+
+
+def _sorted(chosen: Int64s, standings: Int64s, patterns: Patterns) -> Int64s:
+    """Sorts `chosen` in place.
 
     Each round packs a pattern's standing so far, its next few tokens and its index into one integer,
     because numpy sorts plain integers several times faster than anything compares rows.
     """
-    lengths = np.diff(bounds)
-    index_bits = len(lengths).bit_length()
-    token_bits = int(tokens.max(initial=1)).bit_length()
-    if int(standings.max(initial=0)).bit_length() + index_bits > 63:
-        standings = np.unique(standings, return_inverse=True)[1]
-    result = np.arange(len(lengths))
-    tied, depth = _Tied(result.copy(), standings), 0
+    index_bits = patterns.size.bit_length()
+    token_bits = max(int(patterns.tokens.max(initial=0)), 1).bit_length()
+    tied, depth = _Tied(np.arange(len(chosen)), standings[chosen]), 0
     while len(tied.places):
         width = (63 - index_bits - int(tied.standings.max()).bit_length()) // token_bits
         keys = np.empty(len(tied.places), np.int64)
-        _pack(bounds, tokens, result, tied, (depth, width, token_bits, index_bits), keys)
+        _pack(patterns.bounds, patterns.tokens, chosen, tied, (depth, width, token_bits, index_bits), keys)
         keys.sort()
         depth += width
-        left = _unpack(keys, index_bits, lengths, depth, result, tied)
+        left = _unpack(keys, index_bits, patterns.bounds, depth, chosen, tied)
         tied = _Tied(tied.places[:left], tied.standings[:left])
-    return result
+    return chosen
 
 
 class _Tied(NamedTuple):
@@ -133,7 +148,7 @@ def _pack(
 
 
 @kernel
-def _unpack(keys: Int64s, index_bits: int, lengths: Int64s, depth: int, result: Int64s, tied: _Tied) -> int:
+def _unpack(keys: Int64s, index_bits: int, bounds: Int64s, depth: int, result: Int64s, tied: _Tied) -> int:
     """Writes the sorted patterns to their places, and moves those still tied to the front of `tied`."""
     left, standing = 0, -1
     for i, key in enumerate(keys):
@@ -141,7 +156,7 @@ def _unpack(keys: Int64s, index_bits: int, lengths: Int64s, depth: int, result: 
         result[at(place)] = pattern
         as_previous = i > 0 and (keys[i - 1] ^ key) >> index_bits == 0
         as_next = i + 1 < len(keys) and (keys[i + 1] ^ key) >> index_bits == 0
-        if (as_previous or as_next) and lengths[at(pattern)] > depth:
+        if (as_previous or as_next) and bounds[at(pattern + 1)] - bounds[at(pattern)] > depth:
             standing += not as_previous
             tied.places[left], tied.standings[left] = place, standing
             left += 1
@@ -151,7 +166,8 @@ def _unpack(keys: Int64s, index_bits: int, lengths: Int64s, depth: int, result: 
 @kernel
 def _mark(tokens: Int32s, used: Bools) -> None:
     for token in tokens:
-        used[at(token ^ (token >> 31))] = True
+        if not used[at(token ^ (token >> 31))]:  # writing only once keeps the threads off each other's cache
+            used[at(token ^ (token >> 31))] = True
 
 
 @kernel

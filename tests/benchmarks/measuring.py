@@ -36,7 +36,9 @@ def run_measured(command):
     parent = "import os,subprocess,sys; _,s,u=os.wait4(subprocess.Popen(sys.argv[1:]).pid,0)"
     parent += "; print(u.ru_maxrss); sys.exit(s>0)"
     seconds, output = timed(
-        lambda: subprocess.check_output([sys.executable, "-Sc", parent, *command], text=True)
+        lambda: subprocess.check_output(
+            [sys.executable, "-Sc", parent, *command], text=True, stderr=subprocess.DEVNULL
+        )
     )
     output, _, peak_kib = output.rstrip().rpartition("\n")
     return seconds, int(peak_kib) << 10, output

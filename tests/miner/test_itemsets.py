@@ -49,6 +49,14 @@ def test_long_baskets_equal_their_intersections(products, min_count):
     assert dict(pairs(miner.itemsets(window_of(baskets), min_count=min_count, kind="maximal"))) == maximal
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_many_results_come_in_the_documented_order(threads):
+    window = window_of([range(16), range(3, 12), range(9)])
+    found = pairs(miner.itemsets(window, kind="frequent", min_count=1, threads=threads))
+    assert len(set(found)) == 2**16 - 1
+    assert found == sorted(found, key=lambda pair: (-pair[1], len(pair[0]), pair[0]))
+
+
 def test_the_papers_example_gives_its_closed_sets():
     found = miner.itemsets(window_of(PAPER_STREAM), min_count=2)
     expected = {"a": 4, "b": 5, "d": 4, "ad": 2, "bc": 4, "bd": 3, "abc": 3, "bcd": 2}

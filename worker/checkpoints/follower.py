@@ -20,7 +20,7 @@ class Follower:
         self._ends_seen: dict[int, int] = {}
         required = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
         self._consumer = cluster.connection.consumer(
-            topics.group("ingest"), required, {"max.partition.fetch.bytes": 8 << 20}
+            topics.group("ingest"), required, {"max.partition.fetch.bytes": 4 << 20}
         )
         partitions = range(cluster.partitions(self._topic))
         self._consumer.assign(

@@ -1,5 +1,6 @@
 """The `pbv` command. Nothing here imports numba until a command needs it."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -11,6 +12,9 @@ from worker.cli import demo, query, run, send
 from worker.cli.groups import with_groups
 from worker.errors import UsageError, WorkerError
 from worker.text import printable
+
+# More than a batch of records or results, which the collector would otherwise scan again and again.
+_OBJECTS_BEFORE_A_COLLECTION = 100_000
 
 app = typer.Typer(
     help="Mine itemsets, rules and sequences from a Kafka topic, over any interval at any support.",
@@ -47,6 +51,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BEFORE_A_COLLECTION)
     try:
         app(prog_name="pbv")
     except (WorkerError, InvalidInput) as error:

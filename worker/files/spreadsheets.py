@@ -43,8 +43,7 @@ def _sheets(data: bytes) -> dict[str, Any]:
         import python_calamine as calamine
     except ImportError:
         raise UsageError(
-            "Reading a spreadsheet needs the extra xlsx. Run pip install 'pbv-worker[xlsx]', "
-            "or save the sheet as CSV."
+            "Reading a spreadsheet needs the extra xlsx. Run pip install '.[xlsx]', or save the sheet as CSV."
         ) from None
     try:
         if data.startswith(WORKBOOK_MARKS[0]):

@@ -28,7 +28,7 @@ log = logging.getLogger("pbv.ingest")
 _FLUSH_AT_EXIT_S = 5.0
 # Nothing may be dropped or overtaken, however long the broker is away.
 _PRODUCER = {"message.timeout.ms": 0, "enable.gapless.guarantee": True}
-_PRODUCER_DEFAULTS = {"compression.type": "lz4", "linger.ms": 2, "queue.buffering.max.kbytes": 32 << 10}
+_PRODUCER_DEFAULTS = {"compression.type": "lz4", "linger.ms": 2, "queue.buffering.max.kbytes": 16 << 10}
 
 
 class Ingester:

@@ -5,6 +5,7 @@ import threading
 
 from confluent_kafka import KafkaException
 
+from worker.allocator import release_free_memory
 from worker.errors import START_AFRESH, Incompatible
 from worker.kafka.cluster import Cluster
 from worker.state import State
@@ -21,6 +22,7 @@ class Watch:
     def step(self) -> None:
         if self._stopping.wait(_EVERY_S):
             return
+        release_free_memory()
         self._cluster.poll()
         try:
             self._state.ends = self._cluster.ends(self._topic, timeout_s=2) or self._state.ends

@@ -15,7 +15,13 @@ C = TypeVar("C")
 log = logging.getLogger("pbv.kafka")
 
 _COMMON = {"client.id": "pbv", "log_level": 2, "socket.nagle.disable": True, "reconnect.backoff.max.ms": 1000}
-_CONSUMER = {"fetch.queue.backoff.ms": 10, "queued.max.messages.kbytes": 32 << 10}
+# A prefetched record takes about 400 bytes beside its own, and a fetch can unpack to many times its size.
+_CONSUMER = {
+    "fetch.queue.backoff.ms": 2,
+    "queued.min.messages": 40_000,
+    "queued.max.messages.kbytes": 8 << 10,
+    "max.partition.fetch.bytes": 512 << 10,
+}
 # A killed worker is missed after the session timeout, and the others hear of it at their next heartbeat.
 _CLASSIC_GROUP = {
     "session.timeout.ms": 9000,

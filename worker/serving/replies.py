@@ -93,7 +93,7 @@ def _chunks(rows: Callable[[slice], list[Any]], count: int) -> list[bytes]:
         if size > MAX_REPLY_BYTES:
             raise RequestError(
                 "too_many_patterns",
-                f"The reply would be larger than the limit of {MAX_REPLY_BYTES >> 20} MiB. Set a lower limit.",
+                f"The reply would pass the limit of {MAX_REPLY_BYTES >> 20} MiB. Set a lower limit.",
             )
     return chunks
 

@@ -117,7 +117,7 @@ def test_a_bad_row_of_a_workbook_has_the_number_that_the_sheet_shows() -> None:
 
 def test_a_workbook_without_its_reader_names_the_extra(monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    assert "pbv-worker[xlsx]" in refusal(workbook(data=BASKETS))
+    assert ".[xlsx]" in refusal(workbook(data=BASKETS))
 
 
 def test_typed_parquet_columns_mean_what_their_text_would() -> None:
