@@ -132,15 +132,24 @@ def has_room(table: Table, stacks: Stacks, base: Node) -> bool:
 
 
 @step
+def may_join(table: Table, item: int) -> bool:
+    return table.has_sets and table.last_partners[at(item)] > item
+
+
+@step
 def add_row(
-    table: Table, parent: Stacks, holder: int, joins: int, stacks: Stacks, to: tuple[int, int]
+    table: Table, parent: Stacks, holder: int, how: tuple[int, bool], stacks: Stacks, to: tuple[int, int]
 ) -> int:
-    """Writes the row of a holder and its ends at `to`. Returns where the ends stop."""
+    """Writes the row of a holder and its ends at `to`. Returns where the ends stop.
+
+    `how` is whether the item joins the last element, and whether ends after the first can matter.
+    """
+    joins, all_ends = how
     entry, above, (row, start) = holder >> HALF, holder & LOW_HALF, to
     old, new = parent.rows[at(above)], stacks.rows[at(row)]
     new[OWNER], new[KEYS_START] = old[OWNER], old[KEYS_START]
     new[ABOVE], new[FLOOR] = (old[ABOVE], old[FLOOR]) if joins else (above, old[END])
-    if table.gapped or table.has_sets:
+    if all_ends or joins:
         old_ends = parent.ends[at(old[ENDS_START]) : at(old[ENDS_STOP])]
         stop = _follow(table, entry, old_ends, joins, stacks.ends, start)
     else:
@@ -174,7 +183,7 @@ def fetch_keys(
             break
         fields = stacks.rows[at(row)]
         place, fields[KEYS_START] = fields[KEYS_START], filled
-        if table.gapped or table.has_sets:
+        if table.gapped or may_join(table, last_item):
             ends = stacks.ends[at(fields[ENDS_START]) : at(fields[ENDS_STOP])]
             filled, counted = _fetch_near(table, ends, last_item, stacks.keys, tally, (filled, counted))
         if not table.gapped:
@@ -194,7 +203,7 @@ def _fetch_near(
     """Reads extensions from the elements themselves: those at the ends, and under a gap, those in reach."""
     filled, counted = so_far
     start_row(tally)
-    read = 0
+    read, last_partner = 0, table.last_partners[at(last_item)]
     for end in ends:
         start, stop = table.bounds[at(end)], table.bounds[at(end + 1)]
         while start < stop and table.items[at(start)] <= last_item:
@@ -204,6 +213,8 @@ def _fetch_near(
                 start, stop = max(stop, read), table.bounds[at(table.horizons[at(end)] + 1)]
                 read = stop
             for spot in range(start, stop):
+                if joins and table.items[at(spot)] > last_partner:
+                    break
                 code = 2 * table.items[at(spot)] + joins
                 if is_new_in_row(tally, code):
                     keys[at(filled)] = np.int64(table.entry_at[at(spot)]) << HALF | code

@@ -24,6 +24,7 @@ from miner.smbr.nodes import (
     fetch_keys,
     has_room,
     index,
+    may_join,
 )
 from miner.smbr.table import SEQUENCE, Sequences, Table
 from miner.smbr.tokens import has_item, item_of, last_element
@@ -31,6 +32,8 @@ from miner.store.columns import Columns
 from miner.store.names import Names
 
 _FEW_SPOTS = 500
+_FEW_ITEMS = 500
+_HIGH_SUPPORT = 0.2
 _MOST_ROOM = 256  # a path takes room for its length times its rows, which must not exhaust the memory
 _NEXT_CANDIDATE = len(Node._fields)
 
@@ -98,12 +101,17 @@ def find_sequences(
     root, wanted = Stacks.root(table, len(ids)), Included.of(table, np.flatnonzero(np.isin(ids, included)))
     threads = min(query.threads, len(ids))
 
-    def run(goal: Goal) -> list[Found]:
+    def run(goal: Goal, wanted: Included = wanted) -> list[Found]:
         def search(sink: Sink, room: int) -> None:
             _search(sink, goal, table, wanted, root, Workspace.sized(table, len(ids), room))
 
         return collect(search, goal, threads, query.control, small=len(table.items) < _FEW_SPOTS)
 
+    # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little beside the rest.
+    if table.has_sets and len(ids) <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * sequences.size:
+        _narrow_partners(
+            table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), Included.of(table, ids[:0]))
+        )
     if goal.kind == FREQUENT or not table.gapped:
         return run(goal), columns.names.take(ids)
     for min_count in _thresholds(goal, int(root.counts[0])):
@@ -112,6 +120,14 @@ def find_sequences(
         if len(found.counts) > goal.limit:
             break
     return [found], columns.names.take(ids)
+
+
+def _narrow_partners(table: Table, pairs: list[Found]) -> None:
+    table.last_partners[:] = 0
+    for found in pairs:
+        starts = found.bounds[:-1][np.diff(found.bounds) == 2]
+        # A second item that opens an element has a negative token, which changes no maximum.
+        np.maximum.at(table.last_partners, found.tokens[starts], found.tokens[starts + 1])
 
 
 def _thresholds(goal: Goal, highest: int) -> list[int]:
@@ -176,12 +192,16 @@ def _project(
     """
     base, candidate = origin
     count, joins = parent.counts[at(candidate)], parent.codes[at(candidate)] & 1
+    # The tests for closed and maximal read every end.
+    all_ends = (
+        table.gapped or may_join(table, item_of(pattern[-1])) or (table.has_sets and goal.kind != FREQUENT)
+    )
     missing = mine.missing[: _list_missing(included.items, pattern, mine.missing)]
     shortest = max(len(pattern) + len(missing), goal.min_length)
     qualifies, row, end_stop = shortest == len(pattern), base.row_stop, base.end_stop
     if shortest <= goal.max_length and admits(sink, count, shortest):
         for holder in parent.holders[parent.holder_starts[at(candidate)] :][:count]:
-            stop = add_row(table, parent, holder, joins, mine.stacks, (row, end_stop))
+            stop = add_row(table, parent, holder, (joins, all_ends), mine.stacks, (row, end_stop))
             if qualifies or _can_qualify(
                 table, mine.stacks.rows[at(row)], pattern, shortest, included, missing
             ):

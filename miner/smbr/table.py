@@ -69,6 +69,7 @@ class Table(NamedTuple):
     entries: Int32s
     bitmaps: Int64s  # by entry: position p is in `words[bitmaps[entry] + p // 64]`, if the item repeats
     words: Int64s
+    last_partners: Int32s  # by item: no higher item shares an element with it often enough
     gapped: bool  # whether the gap rules anything out
     has_sets: bool  # whether any element has several items
 
@@ -96,6 +97,7 @@ class Table(NamedTuple):
             entries=np.empty((len(spots), SEQUENCE + 1), np.int32),
             bitmaps=np.empty(len(spots), np.int64),
             words=np.empty(0, np.int64),
+            last_partners=np.full(len(ids), len(ids) - 1, np.int32),
             gapped=gap_us is not None and _narrow(origins, times, gap_us, horizons),
             has_sets=has_sets,
         )

@@ -5,6 +5,7 @@ import re
 import sys
 import tempfile
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 
 import effspm
@@ -50,7 +51,7 @@ def smbr_paper(_folder):
                 "".join("".join(" ".join(map(str, e)) + " -1 " for e in one) + "-2\n" for one in data)
             )
             pbv = datasets.filled_with_sequences(data)
-            for support in supports[::2]:
+            for support in (supports[0], supports[-1]):
                 count = math.ceil(round(support * len(data), 6))
                 found = miner.sequences(pbv.window(), min_count=count, threads=2)
                 ours = best(lambda: miner.sequences(pbv.window(), min_count=count, threads=2))  # noqa: B023
@@ -58,18 +59,7 @@ def smbr_paper(_folder):
                     _spmf(jar, one, path, out, (count - 0.5) / len(data), len(found))
                     for one in ("SPAM", "SPADE")
                 ]
-                ask = [
-                    "-m",
-                    "worker",
-                    "query",
-                    "sequences",
-                    "--file",
-                    path,
-                    "--min-count",
-                    str(count),
-                    "--limit",
-                    "all",
-                ]
+                ask = ["-m", __name__, path, str(count)]
                 peaks = [*(peak for _, peak in peers), run_measured([sys.executable, *ask])[1]]
                 seconds = [taken for taken, _ in peers]
                 row(
@@ -109,3 +99,12 @@ def _spmf(jar, algorithm, path, out, support, patterns):
     _, peak, output = run_measured(["java", "-jar", jar, "run", algorithm, path, out, str(support)])
     assert len(out.read_text().splitlines()) == patterns
     return int(re.search(r"Total time ~ (\d+) ms", output)[1]) / 1000, peak
+
+
+if __name__ == "__main__":  # a process that reads and mines as SPMF's does, for its peak memory
+    alone = miner.PBV()
+    with Path(sys.argv[1]).open() as lines:
+        numbered = enumerate(lines)
+        while batch := [(e.split(), n) for n, line in islice(numbered, 500) for e in line.split("-1")[:-1]]:
+            alone.extend([items for items, _ in batch], sequences=[n for _, n in batch])
+    print(len(miner.sequences(alone.window(), min_count=int(sys.argv[2]), threads=2)))
