@@ -58,8 +58,8 @@ spec:
               # 250 MiB + 1.5 x PBV_MEMORY
               memory: 640Mi
             limits:
-              # The request + PBV_MAX_QUERIES x 8 x (PBV_MEMORY + PBV_REPLAY_MEMORY)
-              memory: 6784Mi
+              # The request + PBV_MAX_QUERIES x 13 x (PBV_MEMORY + PBV_REPLAY_MEMORY)
+              memory: 10624Mi
           ports:
             - {name: metrics, containerPort: 9464}
           # /healthz answers while the worker compiles and restores, so a long restore is never cut short.

@@ -107,7 +107,7 @@ def find_sequences(
 
         return collect(search, goal, threads, query.control, small=len(table.items) < _FEW_SPOTS)
 
-    # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little beside the rest.
+    # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little.
     if table.has_sets and len(ids) <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * sequences.size:
         _narrow_partners(
             table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), Included.of(table, ids[:0]))

@@ -7,12 +7,15 @@ import tempfile
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
+from shlex import quote
 
 import effspm
 
 import miner
 from tests.benchmarks import datasets, quest
 from tests.benchmarks.measuring import best, mean_ratio, mib, ms, race, run_measured, table, times
+
+PATIENCE_S = 30
 
 
 def sequences(folder):
@@ -66,9 +69,9 @@ def smbr_paper(_folder):
                     name,
                     str(support),
                     len(found),
-                    *map(ms, seconds),
+                    *(ms(s) if s < math.inf else f"over {ms(PATIENCE_S)}" for s in seconds),
                     ms(ours),
-                    times(min(seconds) / ours),
+                    times(min(*seconds, PATIENCE_S) / ours),
                     ", ".join(map(mib, peaks)),
                 )
 
@@ -95,10 +98,13 @@ def _for_effspm(data, path):
 
 
 def _spmf(jar, algorithm, path, out, support, patterns):
-    """The time that SPMF reports, which leaves out starting Java, and its peak memory."""
-    _, peak, output = run_measured(["java", "-jar", jar, "run", algorithm, path, out, str(support)])
+    """The time that SPMF reports, which leaves out starting Java, and its peak memory. It may be cut off."""
+    java = f"timeout {PATIENCE_S} java -jar {quote(str(jar))} run {algorithm} {path} {out} {support} || test $? = 124"
+    _, peak, output = run_measured(["sh", "-c", java])
+    if not (reported := re.search(r"Total time ~ (\d+) ms", output)):
+        return math.inf, peak
     assert len(out.read_text().splitlines()) == patterns
-    return int(re.search(r"Total time ~ (\d+) ms", output)[1]) / 1000, peak
+    return int(reported[1]) / 1000, peak
 
 
 if __name__ == "__main__":  # a process that reads and mines as SPMF's does, for its peak memory

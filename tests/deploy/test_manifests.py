@@ -22,7 +22,7 @@ POD = load("kubernetes/deployment.yaml")["spec"]["template"]
 POD_VARIABLES = {variable["name"]: variable["value"] for variable in CONTAINER["env"]}
 RUN = typer.main.get_command(app).commands["run"]
 
-IDLE_BYTES, INGEST_FACTOR, QUERY_FACTOR = 250 << 20, 1.5, 8
+IDLE_BYTES, INGEST_FACTOR, QUERY_FACTOR = 250 << 20, 1.5, 13
 
 
 def compose_command():
