@@ -16,6 +16,7 @@ from tests.broker.local import LocalKafka
 from tests.waiting import wait_until
 from tests.worker.kafka.expected import answers, transactions, undisturbed
 from tests.worker.kafka.test_recovery import EAGER_CLEANING, QUICK
+from worker import Unavailable
 
 WORKERS = 3
 FAULTS_A_ROUND = 10
@@ -42,6 +43,7 @@ class Soak:
     def fault(self):
         """The waits here are the fault's timing, not waits for a result."""
         time.sleep(self.draw.uniform(0, 3))
+        self.revive()
         kind = self.draw.choices(
             ["kill", "stop", "kill all", "pause", "freeze", "broker"], [8, 5, 1, 3, 3, 1]
         )[0]
@@ -50,7 +52,6 @@ class Soak:
             self.kafka.restart()
         for number in victims if kind != "broker" else ():
             worker = self.workers[number]
-            assert worker.process.poll() is None, worker.log
             if kind in ("pause", "freeze"):
                 worker.signal(signal.SIGSTOP)
                 time.sleep(PAST_THE_SESSION_TIMEOUT_S if kind == "freeze" else 1)
@@ -61,10 +62,20 @@ class Soak:
             self.workers[number] = self.deployment.spawn(*QUICK)
         return kind
 
+    def revive(self):
+        """A worker that starts while the broker is away exits, for its supervisor to start it again."""
+        for number, worker in enumerate(self.workers):
+            if worker.process.poll() is not None:
+                assert (worker.exit_code(), "Ready." in worker.log) == (Unavailable.exit_code, False), (
+                    worker.log
+                )
+                self.workers[number] = self.deployment.spawn(*QUICK)
+
     def check(self):
         """Returns how the requests so far were answered."""
-        for worker in self.workers:
-            worker.ready()
+        wait_until(
+            lambda: self.revive() or all(w.get("/readyz") == (200, "ok\n") for w in self.workers), "all"
+        )
         assert answers(self.deployment) == undisturbed(self.deployment)
 
         def outcomes():

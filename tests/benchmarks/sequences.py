@@ -7,7 +7,7 @@ import tempfile
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from shlex import quote
+from shlex import join
 
 import effspm
 
@@ -99,8 +99,8 @@ def _for_effspm(data, path):
 
 def _spmf(jar, algorithm, path, out, support, patterns):
     """The time that SPMF reports, which leaves out starting Java, and its peak memory. It may be cut off."""
-    java = f"timeout {PATIENCE_S} java -jar {quote(str(jar))} run {algorithm} {path} {out} {support} || test $? = 124"
-    _, peak, output = run_measured(["sh", "-c", java])
+    java = join(map(str, ["timeout", PATIENCE_S, "java", "-jar", jar, "run", algorithm, path, out, support]))
+    _, peak, output = run_measured(["sh", "-c", f"{java} || test $? = 124"])
     if not (reported := re.search(r"Total time ~ (\d+) ms", output)):
         return math.inf, peak
     assert len(out.read_text().splitlines()) == patterns

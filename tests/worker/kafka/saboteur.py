@@ -1,14 +1,16 @@
-"""Runs the real worker, but kills it or one of its threads at a chosen step: saboteur.py STEP ARGUMENTS…"""
+"""Runs the real worker, but kills or delays it at a chosen step: saboteur.py STEP ARGUMENTS…"""
 
 import os
 import signal
 import sys
+import time
 from itertools import count
 
 from worker.checkpoints.ledger import Ledger
 from worker.checkpoints.writer import Writer
 from worker.cli import main
 from worker.ingest.dead_letters import DeadLetters
+from worker.ingest.takeover import Takeover
 from worker.ingest.watch import Watch
 from worker.serving.job import Answerer
 from worker.serving.outbox import Outbox
@@ -42,7 +44,13 @@ def in_small_parts():
     Writer.__init__ = init
 
 
+def slow_takeover():
+    original = Takeover.restore
+    Takeover.restore = lambda *arguments: time.sleep(8) or original(*arguments)
+
+
 STEPS = {
+    "slow-takeover": slow_takeover,
     "dead-letter": lambda: die_after(DeadLetters, "send"),
     "part": lambda: (
         in_small_parts(),

@@ -126,6 +126,13 @@ def test_a_joining_worker_rebuilds_nothing_and_is_ready_only_with_every_partitio
     assert answers(real) == expected
 
 
+def test_a_restore_longer_than_the_poll_interval_does_not_cost_the_membership(real):
+    real.send(transactions(100))
+    worker = real.start(*QUICK, "-X", "max.poll.interval.ms=6000", **sabotaged("slow-takeover"))
+    assert answers(real) == undisturbed(real)
+    assert ("WARNING" in worker.log, worker.log.count("Reading from these offsets")) == (False, 1)
+
+
 def test_a_frozen_owner_that_wakes_up_does_no_harm(real):
     sleeper = real.start(*QUICK)
     real.send(transactions(6000))
