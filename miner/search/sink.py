@@ -83,8 +83,8 @@ def collect(
 def too_many_patterns(control: Control) -> TooManyPatterns:
     return TooManyPatterns(
         f"The search passed the limit of {control.max_patterns:,} patterns, or "
-        f"{control.max_patterns * _TOKENS_A_PATTERN:,} items in them. Raise min_support, set max_length "
-        "or a lower limit, or ask for closed or maximal patterns."
+        f"{control.max_patterns * _TOKENS_A_PATTERN:,} items in them. Raise min_support or set "
+        "max_length. For itemsets and sequences, a lower limit or kind closed helps too."
     )
 
 

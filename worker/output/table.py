@@ -38,7 +38,7 @@ def print_table(reply: dict[str, Any]) -> None:
 def _summary(reply: dict[str, Any]) -> str:
     count = len(reply["results"])
     facts = [f"{count:,} result{'s' * (count != 1)}{' (the limit cut more)' * reply['truncated']}"]
-    facts.append(f"{reply['transactions']:,} transactions")
+    facts.append(f"{reply['transactions']:,} transaction{'s' * (reply['transactions'] != 1)}")
     for name, text in (
         ("baseline_transactions", "{:,} in the baseline"),
         ("sequences", "{:,} sequences"),
