@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, Self
 
@@ -15,7 +14,7 @@ from schemas.request import AnyRequest
 from schemas.transaction import Basket, Transaction
 from worker.errors import RequestError, Unavailable, UsageError
 from worker.kafka.cluster import Cluster
-from worker.kafka.connection import Connection, headers_of, poll_batch, produce
+from worker.kafka.connection import Connection, clear_errors, headers_of, poll_batch, produce
 from worker.kafka.topics import Topics
 from worker.serving import requests
 
@@ -59,7 +58,7 @@ class Client:
         """Sends (key, value) pairs as they are."""
         topic, sent = self.topics.input, 0
         failures: list[KafkaError] = []
-        with _clear_errors():
+        with clear_errors():
             self._cluster.require(topic, "Create it, or name another with --topic.")
             producer = self._connection.producer(
                 {
@@ -136,7 +135,7 @@ class Client:
     def _exchange(self, request: AnyRequest) -> list[dict[str, Any]]:
         token = uuid.uuid4().bytes
         by_reply: dict[str, dict[int, dict[str, Any]]] = {}  # a request can be answered twice
-        with _clear_errors():
+        with clear_errors():
             consumer = self._replies
             record = {"value": msgspec.json.encode(request), "headers": [(_CORRELATION, token)]}
             produce(self._requests, self.topics.requests, **record, on_delivery=_raise_if_failed)
@@ -186,11 +185,3 @@ def _record(transaction: Iterable[str | int] | Mapping[str, Any]) -> Record:
 def _raise_if_failed(error: KafkaError | None, _message: Message) -> None:
     if error:
         raise KafkaException(error)
-
-
-@contextmanager
-def _clear_errors() -> Iterator[None]:
-    try:
-        yield
-    except KafkaException as error:
-        raise Unavailable(f"Kafka failed: {error.args[0].str()}.") from None

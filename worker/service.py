@@ -21,7 +21,7 @@ from worker.serving.job import Answerer
 from worker.serving.outbox import Outbox
 from worker.serving.server import Server
 from worker.settings import Settings
-from worker.state import State
+from worker.state import State, all_blocks
 from worker.supervisor import Supervisor
 from worker.text import format_size
 from worker.warm_up import warm_up
@@ -90,10 +90,8 @@ class Worker:
         running.callback(supervisor.start("follower", follower))
         warm_up(log.info)
         gc.freeze()
-        ends = follower.ends()
-        while not follower.wait_for(ends, timeout_s=0.1):
-            if not supervisor.keep_going():
-                return
+        if not follower.catch_up(supervisor.keep_going):
+            return
         _log_restored(state, time.monotonic() - started)
         membership = Membership(settings.connection, topics, state)
         running.callback(supervisor.start("membership", membership))
@@ -143,7 +141,7 @@ class Worker:
 
 
 def _log_restored(state: State, seconds: float) -> None:
-    if blocks := [block for held in state.snapshot().values() for block in held]:
+    if blocks := all_blocks(state.snapshot()):
         transactions, size = sum(b.transactions for b in blocks), sum(b.nbytes for b in blocks)
         log.info("Restored %s transactions (%s) in %.1f s.", f"{transactions:,}", format_size(size), seconds)
     else:

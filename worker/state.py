@@ -10,6 +10,10 @@ from worker.checkpoints.ledger import Ledger
 Snapshot = dict[int, tuple[Block, ...]]
 
 
+def all_blocks(snapshot: Snapshot) -> list[Block]:
+    return [block for held in snapshot.values() for block in held]
+
+
 class State:
     """`changed` guards the ledgers and `owned`, and is notified whenever a partition advances."""
 

@@ -1,6 +1,7 @@
 """Reads the checkpoint topic from its start, for ever. Restoring is just the first part of that."""
 
 import logging
+from collections.abc import Callable
 
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
@@ -42,20 +43,22 @@ class Follower:
                     )
                 self._state.changed.notify_all()
 
-    def ends(self) -> dict[int, int]:
-        return self._cluster.ends(self._topic)
+    def catch_up(self, keep_going: Callable[[], bool]) -> bool:
+        """Waits until the follower has been at the topic's real end. Returns False if told to stop first.
 
-    def wait_for(self, ends: dict[int, int], timeout_s: float) -> bool:
-        """Waits until the follower has been at the topic's real end, at or after these offsets.
-
-        Merely passing them is not enough: the log cleaner may have removed a block before them because
-        of one that was written after them.
+        Merely passing the present end offsets is not enough: the log cleaner may have removed a block
+        before them because of one that was written after them.
         """
+        ends = self._cluster.ends(self._topic)
+
+        def reached() -> bool:
+            return all(self._ends_seen.get(partition, -1) >= end for partition, end in ends.items())
+
         with self._state.changed:
-            return self._state.changed.wait_for(
-                lambda: all(self._ends_seen.get(partition, -1) >= end for partition, end in ends.items()),
-                timeout_s,
-            )
+            while keep_going():
+                if self._state.changed.wait_for(reached, timeout=0.1):
+                    return True
+        return False
 
     def close(self) -> None:
         self._consumer.close()

@@ -7,12 +7,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from confluent_kafka import KafkaException
 
 from miner.choices import Rule, Schedule
 from worker.cli.options import FieldOptions, KafkaOptions, read_properties, setting
-from worker.errors import Unavailable, UsageError, WorkerError
-from worker.kafka.connection import Connection
+from worker.errors import UsageError, WorkerError
+from worker.kafka.connection import Connection, clear_errors
 from worker.kafka.topics import Topics
 from worker.monitoring import logs
 from worker.settings import Settings
@@ -80,10 +79,8 @@ def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> No
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: worker.stop())
     try:
-        try:
+        with clear_errors():
             worker.run()
-        except KafkaException as error:
-            raise Unavailable(f"Kafka failed: {error.args[0].str()}.") from None
     except WorkerError as error:
         logging.getLogger("pbv").error("%s", error)
         raise typer.Exit(error.exit_code) from None

@@ -63,17 +63,15 @@ class Takeover:
                 # Only what the checkpoint still lacks after these were read can be called lost.
                 topic = self._settings.topics.input
                 starts = self._cluster.starts(topic)
-                if partitions <= starts.keys() and self._writer.flush(1) and self._catch_up():
+                if (
+                    partitions <= starts.keys()
+                    and self._writer.flush(1)
+                    and self._follower.catch_up(self._keep_going)
+                ):
                     return [self._restore(number, shares, starts[number]) for number in sorted(partitions)]
             except (KafkaException, Expired) as error:
                 log.warning("Taking over partitions %s will be tried again: %s", sorted(partitions), error)
         raise Cancelled
-
-    def _catch_up(self) -> bool:
-        ends = self._follower.ends()
-        while self._keep_going() and not self._follower.wait_for(ends, timeout_s=0.2):
-            pass
-        return self._keep_going()
 
     def _restore(self, partition: int, shares: int, log_start: int) -> PBV:
         with self._state.changed:

@@ -1,13 +1,14 @@
 """Makes Kafka clients. A user's properties override our defaults, but not what correctness rests on."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
 from confluent_kafka.admin import AdminClient
 
-from worker.errors import UsageError
+from worker.errors import Unavailable, UsageError
 
 DEFAULT_SERVERS = "localhost:9092"
 
@@ -122,3 +123,12 @@ def produce(producer: Producer, topic: str, **record: Any) -> None:
             producer.poll(0.05)
         else:
             return
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    """Turns a Kafka client's exception into an error of one line."""
+    try:
+        yield
+    except KafkaException as error:
+        raise Unavailable(f"Kafka failed: {error.args[0].str()}.") from None

@@ -12,7 +12,7 @@ from miner.times import SECOND
 from schemas.request import TYPES
 from worker.decoding.decoder import Reason
 from worker.serving.status import exact_after, time_range
-from worker.state import State
+from worker.state import State, all_blocks
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 
@@ -50,7 +50,7 @@ class Metrics:
     def collect(self) -> Iterator[Metric]:
         yield from self._of_owned_partitions()
         now_us = round(time.time() * SECOND)
-        blocks = [block for held in self._state.snapshot().values() for block in held]
+        blocks = all_blocks(self._state.snapshot())
         levels: Tally[int] = Tally({0: 0})
         for block in blocks:
             levels[block.level] += block.columns.size

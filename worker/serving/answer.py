@@ -19,7 +19,7 @@ from schemas.request import AnyRequest
 from worker.errors import RequestError
 from worker.serving import replies
 from worker.serving.status import describe
-from worker.state import Snapshot
+from worker.state import Snapshot, all_blocks
 
 # Record timestamps are whole milliseconds, so `last` must reach to the end of the request's.
 _MILLISECOND = 1000
@@ -41,7 +41,7 @@ class Context:
 
 def answer(request: AnyRequest, snapshot: Snapshot, context: Context) -> list[bytes]:
     """The parts of the reply. Raises `RequestError` for an error reply."""
-    blocks = [block for held in snapshot.values() for block in held]
+    blocks = all_blocks(snapshot)
     kind = str(request.__struct_config__.tag)
     try:
         if isinstance(request, messages.Status):
