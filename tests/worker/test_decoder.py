@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from hypothesis import given
@@ -110,6 +111,56 @@ def test_paths_pass_through_lists_and_envelopes():
         decoded.columns.sequences[:2].tolist() == columns_of([[]] * 2, None, ["ann", None]).sequences.tolist()
     )
     assert [(r.index, r.reason) for r in decoded.rejected] == [(3, "missing_items"), (4, "missing_items")]
+
+
+def tangled(rng, depth=0):
+    """JSON text with the paths' keys in any place, repeated, escaped and among all kinds of value."""
+    space = rng.choice(["", "", " ", "\n\t"])
+    kind = rng.random() * (0.7, 1, 1.2, 2, 3, 99)[min(depth, 5)]
+    if kind < 0.55:
+        keys = rng.choices(
+            ["a", "a", "b", "b", "é", "t", "ab", "", "\\u0061", "\\u00E9", 'a\\"'], k=rng.randrange(4)
+        )
+        inner = ",".join(f'{space}"{key}"{space}:{tangled(rng, depth + 1)}' for key in keys)
+        return f"{space}{{{inner}{space}}}{space}"
+    if kind < 0.75:
+        return f"[{','.join(tangled(rng, depth + 1) for _ in range(rng.randrange(3)))}{space}]{space}"
+    return space + rng.choice(["1", "23", '"4"', '"5"', "null", "null", '"}],\\"{"', "1.5", "true"]) + space
+
+
+def ends_of(value, steps):
+    """The values at a path, or an empty list where it ends at one early. Raises where it is blocked."""
+    if not steps or value in (None, []):
+        return [] if value is None else [value]
+    objects = value if isinstance(value, list) else [value]
+    return [end for one in objects for end in ends_of(one.get(steps[0]), steps[1:])]
+
+
+def expected_of(record, items, timestamp):
+    try:
+        ends, times = ends_of(record, items.split(".")), ends_of(record, timestamp.split("."))
+    except AttributeError:
+        return None
+    basket = [item for end in ends for item in (end if isinstance(end, list) else [end])]
+    if not ends or {type(item) for item in basket} - {str, int}:
+        return None
+    return set(map(str, basket)), times
+
+
+@pytest.mark.parametrize(("items", "timestamp"), [("a", "t"), ("a.b", "a.t"), ("é.a.a", "b.t"), ("b.é", "t")])
+def test_paths_find_what_a_json_parser_finds(items, timestamp):
+    rng = random.Random(0)
+    values = [tangled(rng).encode() for _ in range(20_000)]
+    decoded = Decoder(Fields(items, timestamp)).decode(values)
+    found = zip(map(set, baskets_in(decoded)), decoded.columns.times.tolist(), strict=True)
+    accepted, compared = dict(zip(decoded.columns.offsets.tolist(), found, strict=True)), 0
+    for index, value in enumerate(values):
+        if not (expected := expected_of(json.loads(value), items, timestamp)):
+            assert index not in accepted, value
+        elif set(map(repr, expected[1])) <= {"1", "23", "'4'", "'5'"}:
+            assert accepted[index] == (expected[0], int([*expected[1], 0][0]) * 1_000_000), value
+            compared += bool(expected[0])
+    assert compared > 20
 
 
 def test_a_chosen_field_may_hold_a_single_item():

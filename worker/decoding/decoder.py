@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -11,16 +12,24 @@ from miner.arrays import Bools, Int64s
 from miner.errors import InvalidInput
 from miner.store.baskets import number_items
 from miner.store.columns import Columns, sequence_hashes, transactions
+from miner.store.names import Names
 from miner.times import parse_time, parse_times
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from worker.decoding.fields import KEY, Fields, steps_of
-from worker.decoding.items import Shape, read_items
-from worker.decoding.paths import Leaves, attribute, follow, paths_in, record_type
+from worker.decoding.fields import KEY, Fields
+from worker.decoding.items import read_items
+from worker.decoding.paths import Tree, paths_in
+from worker.decoding.walk import Found, Shape, walk
 
 Reason = Literal["tombstone", "malformed", "missing_items", "invalid_field", "too_large"]
 
 _MOST_PATHS_SHOWN = 30
 _EXPLAINED = 20
+_TIME, _SEQUENCE = range(2)
+_SINGLES = msgspec.json.Decoder(str | int | float).decode, msgspec.json.Decoder(str | int).decode
+_LISTS = msgspec.json.Decoder(list[str | int | float]).decode, msgspec.json.Decoder(list[str | int]).decode
+_JSON_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
+_BARE = Tree.of(KEY, [], bare_items=True)
+_check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Rejection(NamedTuple):
@@ -41,77 +50,57 @@ class Decoder:
     def __init__(self, fields: Fields) -> None:
         self.fields = fields
         self.needs_keys = KEY in (fields.items, fields.timestamp, fields.sequence)
-        leaves = {
-            fields.items: (msgspec.Raw, msgspec.Raw()),
-            fields.timestamp: (str | int | float | None, None),
-            fields.sequence: (str | int | None, None),
-        }
-        self._record = record_type(
-            {tuple(steps_of(path)): leaf for path, leaf in leaves.items() if path != KEY}
-        )
         self._plain = fields.items == Fields.items
-        in_a_list = msgspec.Raw if self._plain else self._record
-        self._decode = msgspec.json.Decoder(self._record | list[in_a_list]).decode  # type: ignore[valid-type]
+        self._tree = Tree.of(fields.items, [fields.timestamp, fields.sequence], bare_items=self._plain)
 
     def decode(self, values: Sequence[bytes | None], keys: Sequence[bytes | None] | None = None) -> Decoded:
-        batch = _Batch(values, keys or [None] * len(values) * self.needs_keys)
-        self._parse(batch)
+        batch = _Batch(values, keys or [None] * len(values) * self.needs_keys, self._tree)
         columns = self._items(batch)
         timed = np.zeros(len(values), np.bool_)
-        if len((leaves := self._first_values(batch, self.fields.timestamp)).values):
-            timed[leaves.owners] = True
-            columns.times[leaves.owners] = self._times(batch, leaves)
-        if len((leaves := self._first_values(batch, self.fields.sequence)).values):
-            ids, places = number_items(leaves.values, "A sequence id")
-            columns.sequences[leaves.owners] = sequence_hashes(ids)[places]
+        owners, times = batch.field(_TIME, self.fields.timestamp)
+        if times:
+            timed[owners], columns.times[owners] = True, self._times(batch, owners, times)
+        owners, ids = batch.field(_SEQUENCE, self.fields.sequence)
+        if ids:
+            names, places = number_items(ids, "A sequence id")
+            columns.sequences[owners] = sequence_hashes(names)[places]
         if batch.rejected:
             accepted = np.delete(columns.offsets, list(batch.rejected))
             columns, timed = columns.take(accepted), timed[accepted]
         return Decoded(columns, timed, sorted(batch.rejected.values()))
 
-    def _parse(self, batch: "_Batch") -> None:
-        records, remaining = batch.records, iter(batch.values)
-        while len(records) < len(batch.values):
-            try:
-                records.extend(map(self._decode, remaining))  # type: ignore[arg-type]
-            except (msgspec.DecodeError, UnicodeError, RecursionError, TypeError) as error:
-                batch.reject(len(records), *_diagnose(batch.values[len(records)], error))
-                records.append(self._record())
-        batch.flat = list not in set(map(type, records))
-        if self._plain and not batch.flat:
-            name = attribute(Fields.items)
-            for index, (record, value) in enumerate(zip(records, batch.values, strict=True)):
-                if type(record) is list and value:
-                    records[index] = self._record(**{name: msgspec.Raw(value.lstrip())})
-            batch.flat = True
+    def sequence_ids(self, values: Sequence[bytes]) -> list[str]:
+        """Of accepted values that have one. Columns keep only its hash."""
+        return list(map(str, _Batch(values, [], self._tree).field(_SEQUENCE, self.fields.sequence)[1]))
 
     def _items(self, batch: "_Batch") -> Columns:
-        path, count = self.fields.items, len(batch.values)
-        leaves = batch.follow(path)
-        if path == KEY:
-            leaves = leaves._replace(values=list(map(msgspec.json.encode, leaves.values)))
-        shapes, sizes, items, names = read_items(leaves.values)
-        if not np.array_equal(leaves.owners, np.arange(count)):
-            sizes = np.bincount(leaves.owners, sizes, count).astype(np.int64)
-            shapes, of_leaves = np.zeros(count, np.int64), shapes
-            shapes[leaves.emptied] = Shape.LIST
-            np.maximum.at(shapes, leaves.owners, of_leaves)
+        found = batch.found
+        if self.fields.items == KEY:
+            found = walk(list(map(msgspec.json.encode, batch.key_texts)), _BARE)
+            found.shapes[batch.found.shapes == Shape.BLOCKED] = Shape.BLOCKED
+        shapes, sizes, items, names = read_items(found)
         # A lone value is a basket of one in a field that the user chose. In `items` it is more likely "a,b".
         fine = (shapes == Shape.LIST) | ((shapes == Shape.SINGLE) & (not self._plain))
         for index in np.flatnonzero(~fine | (sizes > MAX_BASKET_ITEMS)).tolist():
-            batch.reject(index, *self._fault(batch, index, shapes[index], sizes[index]))
+            if index not in batch.rejected:
+                batch.reject(index, *self._fault(batch, index, shapes[index], sizes[index]))
         return transactions(sizes, items, names)
 
     def _fault(self, batch: "_Batch", index: int, shape: int, size: int) -> tuple[Reason, str]:
         path = self.fields.items
         if shape == Shape.ABSENT:
             message = f"There is no field {path!r}."
-            if index not in batch.rejected and len(batch.rejected) < _EXPLAINED:
-                with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
-                    found = paths_in(msgspec.json.decode(batch.values[index] or b""))[:_MOST_PATHS_SHOWN]
+            if len(batch.rejected) < _EXPLAINED:
+                with suppress(*_JSON_ERRORS):
+                    found = paths_in(msgspec.json.decode(batch.values[index]))[:_MOST_PATHS_SHOWN]
                     listed = ", ".join(f"{name!r:.80}" for name in found) or "none"
                     message += f" The record's fields are: {listed}. Name the right one with --items-field."
             return "missing_items", message
+        if shape == Shape.BLOCKED:
+            return "invalid_field", (
+                f"Expected an object or a list of objects at each step on the way to {path!r}, "
+                f"{self.fields.timestamp!r} and {self.fields.sequence!r}."
+            )
         if shape == Shape.TOO_LONG:
             return "too_large", f"An item is longer than the limit of {MAX_ITEM_BYTES} bytes."
         if size > MAX_BASKET_ITEMS:
@@ -121,47 +110,82 @@ class Decoder:
             "If it holds objects, add the name of their item field to --items-field, after a dot."
         )
 
-    def _first_values(self, batch: "_Batch", path: str) -> Leaves:
-        """For each record that has any, the first value at the path."""
-        values, owners, emptied = batch.follow(path)
-        if (absent := values.count(None)) == len(values):
-            return Leaves([], owners[:0], emptied)
-        if absent or not np.diff(owners).all():
-            present = np.flatnonzero([value is not None for value in values])
-            firsts = present[np.diff(owners[present], prepend=-1) > 0]
-            values, owners = [values[place] for place in firsts.tolist()], owners[firsts]
-        return Leaves(values, owners, emptied)
-
-    def _times(self, batch: "_Batch", leaves: Leaves) -> Int64s:
+    def _times(self, batch: "_Batch", owners: Int64s, values: list[Any]) -> Int64s:
         with suppress(InvalidInput):
-            return parse_times(leaves.values)
-        times = np.zeros(len(leaves.values), np.int64)
-        for place, value in enumerate(leaves.values):
+            return parse_times(values)
+        times = np.zeros(len(values), np.int64)
+        for place, value in enumerate(values):
             try:
                 times[place] = parse_time(value)
             except InvalidInput as error:
-                batch.reject(
-                    int(leaves.owners[place]), "invalid_field", f"{self.fields.timestamp!r}: {error}"
-                )
+                batch.reject(int(owners[place]), "invalid_field", f"{self.fields.timestamp!r}: {error}")
         return times
 
 
 class _Batch:
-    def __init__(self, values: Sequence[bytes | None], keys: Sequence[bytes | None]) -> None:
-        self.values = values
-        self.keys = keys
-        self.records: list[Any] = []
-        self.flat = True
+    """A value that is not JSON is rejected, and `null` takes its place."""
+
+    def __init__(self, values: Sequence[bytes | None], keys: Sequence[bytes | None], tree: Tree) -> None:
+        self.values: list[Any] = list(values)
         self.rejected: dict[int, Rejection] = {}
+        self._keys = keys
+        self._check_syntax()
+        self.found: Found = walk(self.values, tree)
+        if self.found.doubtful.any():
+            self._respell(np.flatnonzero(self.found.doubtful).tolist())
+            self.found = walk(self.values, tree)
+
+    @cached_property
+    def key_texts(self) -> list[str | None]:
+        return [None if key is None else key.decode(errors="backslashreplace") for key in self._keys]
 
     def reject(self, index: int, reason: Reason, message: str) -> None:
         self.rejected.setdefault(index, Rejection(index, reason, message))
 
-    def follow(self, path: str) -> Leaves:
-        if path != KEY:
-            return follow(self.records, steps_of(path), self.flat)
-        texts = [None if key is None else key.decode(errors="backslashreplace") for key in self.keys]
-        return Leaves(texts, np.arange(len(texts)), np.empty(0, np.int64))
+    def field(self, field: int, path: str) -> tuple[Int64s, list[Any]]:
+        """The records that have a usable value at the path, and the first such value of each."""
+        if path == KEY:
+            owners = np.flatnonzero([text is not None for text in self.key_texts])
+            return owners, [text for text in self.key_texts if text is not None]
+        starts, stops = self.found.spans[field]
+        if not len(owners := np.flatnonzero(stops)):
+            return owners, []
+        # Each is taken with the byte after it, which becomes the comma.
+        spelled = Names(self.found.items.text, starts, stops + 1).take(owners)
+        spelled.text[spelled.stops - 1] = ord(",")
+        with suppress(*_JSON_ERRORS):
+            return owners, _LISTS[field](b"[%b]" % spelled.text[:-1].tobytes())
+        read = {}
+        for owner in owners.tolist():
+            value = self.found.items.text[starts[owner] : stops[owner]].tobytes()
+            try:
+                read[owner] = _SINGLES[field](value)
+            except _JSON_ERRORS as error:
+                reason, message = _diagnose(value, error)
+                self.reject(owner, reason, f"{path!r}: {message}")
+        return np.array(list(read), np.int64), list(read.values())
+
+    def _check_syntax(self) -> None:
+        checked: list[msgspec.Raw] = []
+        remaining = iter(self.values)
+        while len(checked) < len(self.values):
+            try:
+                checked.extend(map(_check, remaining))
+            except (*_JSON_ERRORS, TypeError) as error:
+                self._drop(len(checked), error)
+                checked.append(msgspec.Raw())
+
+    def _respell(self, indexes: list[int]) -> None:
+        """Writes each key without needless escapes, and keeps the last of a repeated one."""
+        for index in indexes:
+            try:
+                self.values[index] = msgspec.json.encode(msgspec.json.decode(self.values[index]))
+            except _JSON_ERRORS as error:
+                self._drop(index, error)
+
+    def _drop(self, index: int, error: Exception) -> None:
+        self.reject(index, *_diagnose(self.values[index], error))
+        self.values[index] = b"null"
 
 
 def _diagnose(value: bytes | None, error: Exception) -> tuple[Reason, str]:

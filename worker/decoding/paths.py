@@ -1,54 +1,37 @@
-"""Reads the fields of many records at once. msgspec skips whatever is not on one of the paths."""
+"""The paths to a record's fields, merged into one tree so that a record is read only once."""
 
-from collections.abc import Mapping
-from itertools import chain
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from miner.arrays import Int64s
+from miner.store.names import Names
+from worker.decoding.fields import KEY, steps_of
 
 
-class Leaves(NamedTuple):
-    """The values at the end of a path, each with the number of its record."""
+class Tree(NamedTuple):
+    """Node 0 is the record, and the nodes up to `items` are the path to its items."""
 
-    values: list[Any]
-    owners: Int64s
-    emptied: Int64s  # the records whose path ended at an empty list
+    keys: Names  # as in JSON, without the opening quote
+    parents: Int64s
+    fields: Int64s  # which of the other paths ends at the node, or -1
+    items: int
+    spanned: int  # how many other paths there are
+    bare_items: bool  # whether a record that is no object is itself the items
 
-
-def record_type(leaves: Mapping[tuple[str, ...], tuple[Any, Any]]) -> type[msgspec.Struct]:
-    """A struct that has only these paths, each ending in a (type, default)."""
-    fields: list[tuple[str, Any, Any]] = []
-    for name in dict.fromkeys(path[0] for path in leaves):
-        if (name,) in leaves:
-            kind, default = leaves[name,]
-        else:
-            inner = record_type({path[1:]: leaf for path, leaf in leaves.items() if path[0] == name})
-            kind, default = inner | list[inner] | None, None  # type: ignore[valid-type]
-        fields.append((attribute(name), kind, msgspec.field(default=default, name=name)))
-    return msgspec.defstruct("object", fields, gc=False)
-
-
-def attribute(name: str) -> str:
-    """A JSON name can be any text, and a struct's attribute cannot."""
-    return "_" + name.encode().hex()
-
-
-def follow(records: list[Any], steps: list[str], flat: bool) -> Leaves:
-    """`flat` promises that no record is itself a list or None, which spares a look at each."""
-    values, owners, emptied = records, np.arange(len(records)), np.empty(0, np.int64)
-    for step in steps:
-        if not flat and (kinds := set(map(type, values))) & {list, type(None)}:
-            lists = values if kinds == {list} else list(map(_as_list, values))
-            sizes = np.fromiter(map(len, lists), np.int64, len(lists))
-            empty = [place for place in np.flatnonzero(sizes == 0).tolist() if values[place] is not None]
-            emptied = np.concatenate((emptied, owners[empty]))
-            values, owners = list(chain.from_iterable(lists)), np.repeat(owners, sizes)
-        values, flat = list(map(attrgetter(attribute(step)), values)), False
-    return Leaves(values, owners, emptied)
+    @classmethod
+    def of(cls, items: str, others: list[str], bare_items: bool) -> "Tree":
+        ends = [() if path == KEY else tuple(steps_of(path)) for path in (items, *others)]
+        nodes = list(dict.fromkeys(end[:depth] for end in ends for depth in range(len(end) + 1)))
+        return cls(
+            keys=Names.of(msgspec.json.encode("".join(node[-1:])).decode()[1:] for node in nodes),
+            parents=np.array([nodes.index(node[:-1]) for node in nodes]),
+            fields=np.array([ends.index(node) - 1 if node in ends else -1 for node in nodes]),
+            items=len(ends[0]),
+            spanned=len(others),
+            bare_items=bare_items,
+        )
 
 
 def paths_in(value: Any, prefix: str = "", depth: int = 4) -> list[str]:
@@ -58,7 +41,3 @@ def paths_in(value: Any, prefix: str = "", depth: int = 4) -> list[str]:
     if not isinstance(value, dict) or not depth:
         return [prefix[1:]] if prefix else []
     return [path for name, inner in value.items() for path in paths_in(inner, f"{prefix}.{name}", depth - 1)]
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if type(value) is list else [] if value is None else [value]

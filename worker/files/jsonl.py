@@ -3,15 +3,13 @@
 from collections.abc import Callable, Iterator
 from dataclasses import astuple, dataclass
 
-import msgspec
 import numpy as np
 
 from miner.store.columns import NO_SEQUENCE, Columns
 from miner.store.packing import PackedColumns, join
 from schemas.limits import MAX_RECORD_BYTES
 from worker.decoding.decoder import Decoded, Decoder, Rejection
-from worker.decoding.fields import KEY, Fields, steps_of
-from worker.decoding.paths import follow, record_type
+from worker.decoding.fields import KEY, Fields
 from worker.errors import UsageError
 from worker.files.transactions import Record
 from worker.files.wording import counted
@@ -38,13 +36,9 @@ class JsonLines:
 
     def records(self) -> Iterator[Record]:
         hashes, firsts, places = np.unique(self.columns().sequences, return_index=True, return_inverse=True)
-        steps = steps_of(self.fields.sequence)
-        record = record_type({tuple(steps): (str | int | None, None)})
-        decode = msgspec.json.Decoder(record | list[record]).decode  # type: ignore[valid-type]
-        keys = [
-            None if one == NO_SEQUENCE else _key(decode(self.values[first]), steps)
-            for one, first in zip(hashes.tolist(), firsts.tolist(), strict=True)
-        ]
+        named = [self.values[first] for first in firsts[hashes != NO_SEQUENCE].tolist()]
+        keys: list[bytes | None] = [None] * (len(hashes) - len(named))  # NO_SEQUENCE sorts first
+        keys += map(str.encode, Decoder(self.fields).sequence_ids(named))
         return zip(map(keys.__getitem__, places.tolist()), self.values, strict=True)
 
 
@@ -91,8 +85,3 @@ def _complaint(rejection: Rejection, start: int, lines: list[bytes]) -> str:
     if index == 0 and (rejection.reason == "malformed" or len(numbers) == 1):
         message += " JSON Lines has one whole transaction on each line: jq -c '.[]' makes that from an array."
     return f"Line {numbers[index]}: {message}"
-
-
-def _key(record: object, steps: list[str]) -> bytes:
-    """The decoder keeps only a hash of the sequence id."""
-    return str(next(one for one in follow([record], steps, flat=False).values if one is not None)).encode()
