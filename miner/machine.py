@@ -86,13 +86,33 @@ def fill_chunk(_context: Any, target: Any, _to: Any, _value: Any) -> Any:
     return numba.void(target, numba.int64, numba.int32), emit
 
 
-@_operation
-def load_word(_context: Any, text: Any, _start: Any) -> Any:
-    """The eight bytes at `text[start]`, as a little-endian integer."""
+def _little_endian(builder: Any, value: Any) -> Any:
+    return value if sys.byteorder == "little" or value.type.width == 8 else builder.bswap(value)
 
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        address = builder.bitcast(_address(context, builder, text, *args), args[1].type.as_pointer())
-        word = builder.load(address, align=1)
-        return word if sys.byteorder == "little" else builder.bswap(word)
 
-    return numba.int64(text, numba.int64), emit
+def _loader(bits: int) -> Callable[..., Any]:
+    def typer(_context: Any, text: Any, _start: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            address = builder.bitcast(_address(context, builder, text, *args), ir.IntType(bits).as_pointer())
+            return builder.zext(_little_endian(builder, builder.load(address, align=1)), args[1].type)
+
+        return numba.int64(text, numba.int64), emit
+
+    return _operation(typer)
+
+
+def _storer(bits: int) -> Callable[..., Any]:
+    def typer(_context: Any, text: Any, _start: Any, _value: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+            value = _little_endian(builder, builder.trunc(args[2], ir.IntType(bits)))
+            address = builder.bitcast(_address(context, builder, text, *args[:2]), value.type.as_pointer())
+            builder.store(value, address, align=1)
+
+        return numba.void(text, numba.int64, numba.int64), emit
+
+    return _operation(typer)
+
+
+# `load_word(text, start)` reads the eight bytes at `text[start]` as a little-endian integer, and so on.
+load_8, load_16, load_32, load_word = map(_loader, (8, 16, 32, 64))
+store_8, store_16, store_32, store_word = map(_storer, (8, 16, 32, 64))

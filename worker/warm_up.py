@@ -11,7 +11,6 @@ from worker.decoding.fields import Fields
 from worker.serving import requests
 from worker.serving.answer import Context, answer
 
-_MORE_NAMES_THAN_TWO_BYTES_HOLD = 70_000
 _REQUESTS = (
     {"type": "itemsets", "limit": 5},
     {"type": "sequences", "kind": "closed", "max_gap": "2s", "limit": 5},
@@ -59,10 +58,6 @@ def _run_everything() -> None:
     pbv.extend_columns(Decoder(Fields()).decode(values).columns)
     for fields in _REQUESTS:
         answer(requests.convert(dict(fields)), {0: pbv.blocks}, Context())
-    pbv.extend([range(300), *[["a"]] * 8])
-    wide = miner.PBV()
-    wide.extend([range(_MORE_NAMES_THAN_TWO_BYTES_HOLD)])
-    wide.bits(0)
 
 
 if __name__ == "__main__":

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
+from miner.arrays import Bools, Int32s, Int64s, sizes_of
 from miner.jit import at, kernel, step
 from miner.machine import lowest_bit
+from miner.ragged import take_rows
 from miner.search.control import Control
 from miner.search.sink import Found
 from miner.store.names import Names
@@ -33,9 +34,7 @@ class Patterns(NamedTuple):
         return len(self.counts)
 
     def take(self, chosen: Int64s) -> "Patterns":
-        bounds = bounds_of(self.bounds[chosen + 1] - self.bounds[chosen])
-        tokens = np.empty(bounds[-1], np.int32)
-        _copy_rows(self.bounds, self.tokens, chosen, tokens)
+        tokens, bounds = take_rows(self.tokens, self.bounds[:-1], self.bounds[1:], chosen)
         return Patterns(self.counts[chosen], bounds, tokens, self.names)
 
 
@@ -207,15 +206,6 @@ def _sort(tokens: Int32s, start: int, stop: int, scratch: Int64s) -> None:
             tokens[at(entry)] = tokens[at(entry - 1)]
             entry -= 1
         tokens[at(entry)] = token
-
-
-@kernel
-def _copy_rows(bounds: Int64s, tokens: Int32s, chosen: Int64s, copied: Int32s) -> None:
-    filled = 0
-    for row in chosen:
-        for entry in range(bounds[at(row)], bounds[at(row + 1)]):
-            copied[at(filled)] = tokens[at(entry)]
-            filled += 1
 
 
 @step

@@ -6,6 +6,7 @@ import numpy as np
 
 from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
 from miner.jit import at, kernel
+from miner.ragged import bounds_of_rows
 from miner.store.names import Names
 
 NO_SEQUENCE = 0
@@ -36,10 +37,10 @@ class Columns(NamedTuple):
 
         An item occurs once in a column, and the names are those in use, in order of first appearance.
         """
-        bounds = np.zeros(len(chosen) + 1, np.int64)
-        items = np.empty((self.bounds[chosen + 1] - self.bounds[chosen]).sum(), np.int32)
-        old_ids = np.empty(self.names.size, np.int32)
-        scratch = np.full((self.names.size, 2), -1, np.int32)
+        bounds = bounds_of_rows(self.bounds[:-1], self.bounds[1:], chosen)
+        items = np.empty(bounds[-1], np.int32)
+        old_ids = np.empty(self.names.size + 1, np.int64)
+        scratch = np.zeros((self.names.size, 2), np.int32)
         used = _renumber(self.bounds, self.items, chosen, scratch, bounds, items, old_ids)
         return Columns(
             self.offsets[chosen],
@@ -107,22 +108,21 @@ def _renumber(
     scratch: Int32s,
     new_bounds: Int64s,
     new_items: Int32s,
-    old_ids: Int32s,
+    old_ids: Int64s,
 ) -> int:
-    """`scratch[item]` is the item's new id and the last column that it was copied to."""
+    """`scratch[item]` is the item's new id and the last column that it was copied to, counted from 1.
+
+    Whether an item is new cannot be predicted, so that takes no branch.
+    """
     used = filled = 0
     for place, column in enumerate(chosen):
-        for entry in range(bounds[column], bounds[column + 1]):
+        for entry in range(bounds[at(column)], bounds[at(column + 1)]):
             item = at(items[at(entry)])
-            if scratch[item, 1] == place:
-                continue
-            if scratch[item, 1] < 0:
-                scratch[item, 0] = used
-                old_ids[used] = item
-                used += 1
-            scratch[item, 1] = place
-            new_items[at(filled)] = scratch[item, 0]
-            filled += 1
+            is_new, is_repeat = scratch[item, 1] == 0, scratch[item, 1] == place + 1
+            scratch[item, 0] = new_items[at(filled)] = scratch[item, 0] + used * is_new
+            scratch[item, 1], old_ids[at(used)] = place + 1, item
+            used += is_new
+            filled += not is_repeat
         new_bounds[place + 1] = filled
     return used
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from miner.arrays import Bools, Int64s, bounds_of, row_numbers
 from miner.choices import Rule
-from miner.jit import kernel, mix
+from miner.jit import at, kernel, mix
 from miner.store.block import Block, losses_of
 from miner.store.columns import NO_SEQUENCE, Columns, sequence_survives
 from miner.store.packing import PackedColumns, join
@@ -23,10 +23,10 @@ def compress(blocks: Sequence[Block], level: int, rule: Rule, compressions: int)
     """Merges consecutive blocks into one sealed block at `level`, which is at least 1."""
     partition, start = blocks[0].partition, blocks[0].start
     columns = join([block.columns for block in blocks])
-    weights, heirs = _pair_up(columns, partition, start, level, rule)
+    weights, victors = _pair_up(columns, partition, start, level, rule)
     for_sequences = sequence_survives(columns.sequences, level)
     if rule in ("and", "or"):
-        kept = _combine(columns, weights, heirs, for_sequences, rule)
+        kept = _combine(columns, weights, victors, for_sequences, rule)
     else:
         kept = columns._replace(weights=weights).take(np.flatnonzero((weights > 0) | for_sequences))
     spans = summarise(np.concatenate([_span_rows(block) for block in blocks]))
@@ -40,43 +40,49 @@ def _span_rows(block: Block) -> Int64s:
     if block.level:
         return np.array(block.spans, np.int64).reshape(-1, 3)
     times = block.columns.times.unpack()
-    return np.column_stack((times, times, np.ones_like(times)))
+    starts = np.flatnonzero(np.diff(times, prepend=times[:1] - 1))
+    return np.column_stack((times[starts], times[starts], np.diff(starts, append=len(times))))
 
 
 def _pair_up(columns: Columns, partition: int, start: int, level: int, rule: Rule) -> tuple[Int64s, Int64s]:
-    """Each column's new weight, and the column that now carries its old one."""
-    weights, heirs = columns.weights.copy(), np.arange(columns.size)
+    """Each column's new weight, and the column that it lost to, or itself."""
+    weights, victors = columns.weights.copy(), np.arange(columns.size)
+    choice = rule == "random", rule == "odd"
     for pairing in range(1, min(level, _DEEPEST_PAIRING) + 1):
-        alive = np.flatnonzero(weights)
-        groups = (columns.offsets[alive] - start) >> pairing
-        pairs = np.flatnonzero(groups[1:] == groups[:-1])
-        if not len(pairs):
-            continue
-        odd, even = alive[pairs], alive[pairs + 1]  # the paper counts from 1
-        keep_odd = np.full(len(pairs), rule == "odd")
-        if rule == "random":
-            numbers = groups[pairs] + (start >> pairing)
-            _draw(partition * 64 + pairing, numbers, weights[odd], weights[even], keep_odd)
-        winners, losers = np.where(keep_odd, odd, even), np.where(keep_odd, even, odd)
-        weights[winners] += weights[losers]
-        weights[losers] = 0
-        successors = np.arange(columns.size)
-        successors[losers] = winners
-        heirs = successors[heirs]
-    return weights, heirs
+        _pair(columns.offsets, weights, victors, (partition, start, pairing), choice)
+    return weights, victors
 
 
 @kernel
-def _draw(seed: int, numbers: Int64s, odd_weights: Int64s, even_weights: Int64s, keep_odd: Bools) -> None:
-    """Picks in proportion to weight, which keeps estimates unbiased where offsets have gaps."""
-    for pair, number in enumerate(numbers):
-        draw = mix(mix(seed + 1) + number) & 0x7FFFFFFFFFFFFFFF
-        keep_odd[pair] = draw % (odd_weights[pair] + even_weights[pair]) < odd_weights[pair]
+def _pair(
+    offsets: Int64s, weights: Int64s, victors: Int64s, where: tuple[int, int, int], choice: tuple[bool, bool]
+) -> None:
+    """Leaves one column with weight in each group of 2^pairing offsets, which so far has two at most.
+
+    A random pick is in proportion to weight, which keeps estimates unbiased where offsets have gaps.
+    """
+    (partition, start, pairing), (at_random, keep_odd) = where, choice
+    seed = mix(partition * 64 + pairing + 1)
+    odd = last_group = -1  # the paper counts from 1
+    for even in range(len(offsets)):
+        if weights[even] == 0:
+            continue
+        group = (offsets[even] - start) >> pairing
+        if group == last_group:
+            both = weights[at(odd)] + weights[even]
+            if at_random:
+                draw = mix(seed + group + (start >> pairing)) & 0x7FFFFFFFFFFFFFFF
+                keep_odd = draw % both < weights[at(odd)]
+            winner, loser = (odd, even) if keep_odd else (even, odd)
+            weights[at(winner)], weights[at(loser)], victors[at(loser)] = both, 0, winner
+        odd, last_group = even, group
 
 
-def _combine(columns: Columns, weights: Int64s, heirs: Int64s, for_sequences: Bools, rule: Rule) -> Columns:
+def _combine(columns: Columns, weights: Int64s, victors: Int64s, for_sequences: Bools, rule: Rule) -> Columns:
     """Rules `and` and `or` make up new columns, so the columns of kept sequences stay beside them."""
-    members = columns.weights > 0
+    members, heirs = columns.weights > 0, victors
+    while not np.array_equal(heirs, further := heirs[heirs]):
+        heirs = further
     owners = row_numbers(columns.bounds)
     entries = np.flatnonzero(members[owners])
     bits = heirs[owners[entries]] * columns.names.size + columns.items[entries]

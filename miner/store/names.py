@@ -9,6 +9,7 @@ from miner.arrays import Bytes, Int32s, Int64s, bounds_of
 from miner.errors import InvalidInput
 from miner.jit import at, kernel, mix, step
 from miner.machine import load_word
+from miner.ragged import take_rows
 
 _HEAD_BYTES = 16
 _ODD = 0x2545F4914F6CDD1D
@@ -46,11 +47,8 @@ class Names(NamedTuple):
 
     def take(self, ids: Int32s | Int64s) -> "Names":
         """The chosen names, copied end to end."""
-        chosen = Names(self.text, self.starts[ids], self.stops[ids])
-        lengths = chosen.lengths
-        text = np.empty(lengths.sum(), np.uint8)
-        _copy_text(chosen, text)
-        return Names.end_to_end(text, lengths)
+        text, bounds = take_rows(self.text, self.starts, self.stops, np.ascontiguousarray(ids, np.int64))
+        return Names(text, bounds[:-1], bounds[1:])
 
     def decode(self, ids: Int32s | Int64s) -> list[str]:
         text = self.text.data
@@ -164,12 +162,3 @@ def _number(names: Names, table: Int32s, known: Int64s, ids: Int32s) -> int:
 def _hash_all(names: Names, hashes: Int64s) -> None:
     for name in range(len(hashes)):
         hashes[name] = _hash(names, name, _head(names, name))
-
-
-@kernel
-def _copy_text(names: Names, text: Bytes) -> None:
-    filled = 0
-    for name in range(len(names.starts)):
-        for position in range(names.starts[name], names.stops[name]):
-            text[at(filled)] = names.text[at(position)]
-            filled += 1

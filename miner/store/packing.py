@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from miner.arrays import Bytes, Int32s, Int64s, bounds_of
-from miner.jit import at, kernel
+from miner.arrays import Bytes, Int32s, Int64s
+from miner.jit import at, kernel, step
+from miner.machine import load_8, load_16, load_32, load_word, store_8, store_16, store_32, store_word
 from miner.store.columns import Columns
 from miner.store.names import Names
 
@@ -27,21 +27,18 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(cls, values: Int64s, find_unit: bool = False) -> "Packed":
-        base, top = (int(values.min()), int(values.max())) if len(values) else (0, 0)
-        if base == top:
-            return cls(len(values), base, 1, 0, b"")
-        rises = values - base
-        unit = int(np.gcd.reduce(rises)) if find_unit else 1
-        width = _width((top - base) // unit)
-        data = (rises // unit if unit > 1 else rises).astype(_DTYPES[width])
-        return cls(len(values), base, unit, width, data.tobytes())
+        data = np.empty(values.nbytes, np.uint8)
+        base, unit, width = _pack(values, find_unit, data)
+        return cls(len(values), base, unit, width, data[: len(values) * width].tobytes())
 
     def is_consistent(self) -> bool:
         in_range = 0 <= self.size < _LARGEST and abs(self.base) < 1 << 63 and 0 < self.unit < 1 << 63
         return in_range and self.width in (0, *_WIDTHS) and len(self.data) == self.size * self.width
 
     def unpack(self) -> Int64s:
-        return _unpack([self])
+        values = np.empty(self.size, np.int64)
+        _unpack(self, values)
+        return values
 
 
 class PackedColumns(NamedTuple):
@@ -105,48 +102,120 @@ class PackedColumns(NamedTuple):
 
 def join(parts: Sequence[PackedColumns]) -> Columns:
     """Unpacks the parts end to end over one set of names. The result is canonical."""
-    text: Bytes = np.frombuffer(bytearray().join(part.text for part in parts), np.uint8)
-    names = Names.end_to_end(text, _unpack([part.name_lengths for part in parts]))
-    names, ids = names.distinct() if len(parts) > 1 else (names, np.arange(names.size, dtype=np.int32))
-    bounds = bounds_of(_unpack([part.lengths for part in parts]))
-    items = np.empty(bounds[-1], np.int32)
-    offsets = _unpack([part.offsets for part in parts])
-    first_name = first_item = first_column = 0
-    for part in parts:
-        local_ids = np.frombuffer(part.items, _id_dtype(part.name_lengths.size))
-        _translate(local_ids, ids[first_name:], items[first_item:])
-        offsets[first_column : first_column + part.size] += np.arange(part.size)
+    widths = [_id_dtype(part.name_lengths.size).itemsize for part in parts]
+    size = sum(part.size for part in parts)
+    names, ids = _join_names(parts)
+    columns = Columns(
+        offsets=np.empty(size, np.int64),
+        times=np.empty(size, np.int64),
+        sequences=np.empty(size, np.int64),
+        weights=np.empty(size, np.int64),
+        bounds=np.zeros(size + 1, np.int64),
+        items=np.empty(
+            sum(len(part.items) // width for part, width in zip(parts, widths, strict=True)), np.int32
+        ),
+        names=names,
+    )
+    first_name = first_column = 0
+    for part, width in zip(parts, widths, strict=True):
+        _unpack_part(part, width, ids[first_name:], columns, first_column)
         first_name += part.name_lengths.size
-        first_item += len(local_ids)
         first_column += part.size
-    times = _unpack([part.times for part in parts])
-    sequences = _unpack([part.sequences for part in parts])
-    return Columns(offsets, times, sequences, _unpack([part.weights for part in parts]), bounds, items, names)
+    return columns
 
 
-def _width(top: int) -> int:
-    return next(width for width in _WIDTHS if top < 1 << 8 * width)
+def _join_names(parts: Sequence[PackedColumns]) -> tuple[Names, Int32s]:
+    """The distinct names, and the place among them of each part's each name."""
+    bounds, first = np.zeros(sum(part.name_lengths.size for part in parts) + 1, np.int64), 0
+    for part in parts:
+        _unpack_bounds(part.name_lengths, bounds[first:])
+        first += part.name_lengths.size
+    text: Bytes = np.frombuffer(bytearray().join([part.text for part in parts]), np.uint8)
+    names = Names(text, bounds[:-1], bounds[1:])
+    return names.distinct() if len(parts) > 1 else (names, np.arange(names.size, dtype=np.int32))
 
 
 def _id_dtype(names: int) -> np.dtype[Any]:
-    return _DTYPES[_width(names - 1)]
-
-
-def _unpack(arrays: Sequence[Packed]) -> Int64s:
-    values = np.empty(sum(array.size for array in arrays), np.int64)
-    filled = 0
-    for size, base, unit, width, data in arrays:
-        part = values[filled : filled + size]
-        part[:] = np.frombuffer(data, _DTYPES[width]) if width else base
-        if unit > 1:
-            part *= unit
-        if width and base:
-            part += base
-        filled += size
-    return values
+    return _DTYPES[_width(max(names - 1, 1))]
 
 
 @kernel
-def _translate(local_ids: NDArray[Any], ids: Int32s, items: Int32s) -> None:
-    for entry in range(len(local_ids)):
-        items[entry] = ids[at(local_ids[entry])]
+def _width(top: int) -> int:
+    """The bytes that values from 0 to `top` need."""
+    return 0 if top == 0 else 1 if top < 1 << 8 else 2 if top < 1 << 16 else 4 if top < 1 << 32 else 8
+
+
+@kernel
+def _pack(values: Int64s, find_unit: bool, data: Bytes) -> tuple[int, int, int]:
+    """Returns the base, the unit and the width."""
+    base = top = values[0] if len(values) else 0
+    for index in range(len(values)):
+        base, top = min(base, values[index]), max(top, values[index])
+    unit = _common_step(values) if find_unit and top > base else 1
+    width = _width((top - base) // unit)
+    for index in range(len(values) if width else 0):
+        rise = values[index] - base
+        _store(data, width, index, rise if unit == 1 else rise // unit)
+    return base, unit, width
+
+
+@step
+def _common_step(values: Int64s) -> int:
+    """The greatest common divisor of the differences."""
+    unit = 0
+    for index in range(1, len(values)):
+        rest = abs(values[index] - values[index - 1])
+        while rest and unit != 1:
+            unit, rest = (unit, rest % unit) if 0 < unit <= rest else (rest, unit)
+    return unit
+
+
+@kernel
+def _unpack_part(part: PackedColumns, id_width: int, ids: Int32s, columns: Columns, first: int) -> None:
+    _unpack(part.offsets, columns.offsets[first:])
+    for column in range(part.offsets.size):
+        columns.offsets[at(first + column)] += column
+    _unpack(part.times, columns.times[first:])
+    _unpack(part.sequences, columns.sequences[first:])
+    _unpack(part.weights, columns.weights[first:])
+    _unpack_bounds(part.lengths, columns.bounds[first:])
+    items = columns.items[columns.bounds[first] :]
+    for entry in range(len(part.items) // id_width):
+        items[entry] = ids[at(_load(part.items, id_width, entry))]
+
+
+@kernel
+def _unpack(packed: Packed, values: Int64s) -> None:
+    for index in range(packed.size):
+        values[index] = packed.base + packed.unit * _load(packed.data, packed.width, index)
+
+
+@kernel
+def _unpack_bounds(lengths: Packed, bounds: Int64s) -> None:
+    """Goes on from `bounds[0]`."""
+    total = bounds[0]
+    for index in range(lengths.size):
+        total += lengths.base + lengths.unit * _load(lengths.data, lengths.width, index)
+        bounds[index + 1] = total
+
+
+@step
+def _load(data: bytes, width: int, index: int) -> int:
+    """LLVM takes the choice of width out of the caller's loop."""
+    if width == 0:
+        return 0
+    if width <= 2:
+        return load_8(data, index) if width == 1 else load_16(data, 2 * index)  # type: ignore[no-any-return]
+    return load_32(data, 4 * index) if width == 4 else load_word(data, 8 * index)  # type: ignore[no-any-return]
+
+
+@step
+def _store(data: Bytes, width: int, index: int, value: int) -> None:
+    if width == 1:
+        store_8(data, index, value)
+    elif width == 2:
+        store_16(data, 2 * index, value)
+    elif width == 4:
+        store_32(data, 4 * index, value)
+    else:
+        store_word(data, 8 * index, value)
