@@ -13,6 +13,7 @@ CHUNK = 16
 
 _INT32 = ir.IntType(32)
 _CHUNK = ir.VectorType(_INT32, CHUNK)
+_BYTES = ir.VectorType(ir.IntType(8), CHUNK)
 _NEVER_ZERO = ir.IntType(1)(1)
 
 
@@ -34,6 +35,11 @@ def _operation(typer: Callable[..., Any]) -> Callable[..., Any]:
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any) -> Any:
     return builder.gep(context.make_array(array_type)(context, builder, array).data, [index])
+
+
+def _repeated(builder: Any, vector_type: Any, value: Any) -> Any:
+    first = builder.insert_element(vector_type(None), value, _INT32(0))
+    return builder.shuffle_vector(first, first, _CHUNK(None))
 
 
 @_operation
@@ -80,10 +86,28 @@ def fill_chunk(_context: Any, target: Any, _to: Any, _value: Any) -> Any:
 
     def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
         write = builder.bitcast(_address(context, builder, target, *args[:2]), _CHUNK.as_pointer())
-        first = builder.insert_element(_CHUNK(None), args[2], _INT32(0))
-        builder.store(builder.shuffle_vector(first, first, _CHUNK(None)), write, align=4)
+        builder.store(_repeated(builder, _CHUNK, args[2]), write, align=4)
 
     return numba.void(target, numba.int64, numba.int32), emit
+
+
+def _comparer(operator: str) -> Callable[..., Any]:
+    def typer(_context: Any, text: Any, _start: Any, _byte: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+            address = builder.bitcast(_address(context, builder, text, *args[:2]), _BYTES.as_pointer())
+            chunk = builder.load(address, align=1)
+            if sys.byteorder == "big":
+                chunk = builder.shuffle_vector(chunk, chunk, _CHUNK(list(reversed(range(CHUNK)))))
+            bits = builder.icmp_unsigned(operator, chunk, _repeated(builder, _BYTES, args[2]))
+            return builder.zext(builder.bitcast(bits, ir.IntType(CHUNK)), args[1].type)
+
+        return numba.int64(text, numba.int64, numba.uint8), emit
+
+    return _operation(typer)
+
+
+# Bit i of `bytes_equal(text, start, byte)` says whether `text[start + i] == byte`, for i below CHUNK.
+bytes_equal, bytes_below = map(_comparer, ("==", "<"))
 
 
 def _little_endian(builder: Any, value: Any) -> Any:

@@ -58,6 +58,7 @@ def _run_everything() -> None:
     pbv.extend_columns(Decoder(Fields()).decode(values).columns)
     for fields in _REQUESTS:
         answer(requests.convert(dict(fields)), {0: pbv.blocks}, Context())
+    pbv.extend([["a"]] * 8)
 
 
 if __name__ == "__main__":

@@ -86,11 +86,16 @@ class Names(NamedTuple):
 
 
 @step
+def _first(word: int, count: int) -> int:
+    """The first `count` bytes. It shifts twice, since a shift by all 64 bits is undefined."""
+    return word & ~(-1 << 4 * count << 4 * count)
+
+
+@step
 def _word(text: Bytes, start: int, stop: int) -> int:
     """The bytes from `start`, up to eight or up to `stop`, as one integer."""
     if start + 8 <= len(text):
-        half = 4 * max(min(stop - start, 8), 0)  # a shift by all 64 bits at once is undefined
-        return load_word(text, start) & ~(-1 << half << half)  # type: ignore[no-any-return]
+        return _first(load_word(text, start), max(min(stop - start, 8), 0))
     word = 0
     for position in range(start, stop):
         word |= np.int64(text[at(position)]) << 8 * (position - start)  # type: ignore[assignment]
@@ -100,14 +105,17 @@ def _word(text: Bytes, start: int, stop: int) -> int:
 @step
 def _head(names: Names, name: int) -> tuple[int, int, int]:
     """A name's length and first 16 bytes. Most names are no longer, so they take no loop and no branch."""
-    start, stop = names.starts[at(name)], names.stops[at(name)]
-    return stop - start, _word(names.text, start, stop), _word(names.text, start + 8, stop)
+    text, start, stop = names.text, names.starts[at(name)], names.stops[at(name)]
+    if start + _HEAD_BYTES > len(text):
+        return stop - start, _word(text, start, stop), _word(text, start + 8, stop)
+    low = min(stop - start, 8)
+    high = min(stop - start, _HEAD_BYTES) - low
+    return stop - start, _first(load_word(text, start), low), _first(load_word(text, start + 8), high)
 
 
 @step
-def _hash(names: Names, name: int, head: tuple[int, int, int]) -> int:
-    """Checkpoints hold these hashes of sequence ids: never change it."""
-    value = mix(mix(head[0] * _ODD + head[1]) ^ head[2])
+def _with_tail(value: int, names: Names, name: int) -> int:
+    """Goes on hashing with what follows the name's head."""
     position, stop = names.starts[at(name)] + _HEAD_BYTES, names.stops[at(name)]
     while position < stop:
         value = mix(value ^ _word(names.text, position, stop))
@@ -135,30 +143,29 @@ def _number(names: Names, table: Int32s, known: Int64s, ids: Int32s) -> int:
     last_slot = len(table) - 1
     found = 0
     for name in range(len(ids)):
-        head = _head(names, name)
-        slot = _hash(names, name, head) & last_slot
-        while table[at(slot)] >= 0:
-            row = at(table[at(slot)])
-            difference = (known[row, 0] ^ head[0]) | (known[row, 1] ^ head[1]) | (known[row, 2] ^ head[2])
-            if difference == 0 and _equal_tails(names, name, known[row, 3]):
+        length, low, high = _head(names, name)
+        slot = _with_tail(mix(low + high * _ODD), names, name) & last_slot
+        while True:
+            row = table[at(slot)]
+            if row < 0:
+                if found == len(known):
+                    return -1
+                row = table[at(slot)] = found
+                known[at(row), 0], known[at(row), 1], known[at(row), 2] = length, low, high
+                known[at(row), 3] = name
+                found += 1
+                break
+            differs = (known[at(row), 0] ^ length) | (known[at(row), 1] ^ low) | (known[at(row), 2] ^ high)
+            if not differs and (length <= _HEAD_BYTES or _equal_tails(names, name, known[at(row), 3])):
                 break
             slot = (slot + 1) & last_slot
-        if table[at(slot)] < 0:
-            if found == len(known):
-                return -1
-            table[at(slot)] = found
-            known[found, 0], known[found, 1], known[found, 2], known[found, 3] = (
-                head[0],
-                head[1],
-                head[2],
-                name,
-            )
-            found += 1
-        ids[name] = table[at(slot)]
+        ids[name] = row
     return found
 
 
 @kernel
 def _hash_all(names: Names, hashes: Int64s) -> None:
+    """Checkpoints hold these hashes of sequence ids: never change it."""
     for name in range(len(hashes)):
-        hashes[name] = _hash(names, name, _head(names, name))
+        length, low, high = _head(names, name)
+        hashes[name] = _with_tail(mix(mix(length * _ODD + low) ^ high), names, name)

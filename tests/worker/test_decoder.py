@@ -1,6 +1,7 @@
 import json
 import random
 
+import msgspec
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -161,6 +162,37 @@ def test_paths_find_what_a_json_parser_finds(items, timestamp):
             assert accepted[index] == (expected[0], int([*expected[1], 0][0]) * 1_000_000), value
             compared += bool(expected[0])
     assert compared > 20
+
+
+def test_a_record_is_malformed_exactly_when_msgspec_says_so():
+    rng = random.Random(0)
+    slips = [
+        *b'"\\,:[]{}01-+.eE \n\0\x0c\x1f\xff'.hex(" ").split(),
+        "",
+        "",
+        "5c7564383030",
+        "5c75303065",
+        "5c6e",
+        "66616c7365",
+    ]
+    values = []
+    for _ in range(40_000):
+        value = tangled(rng).encode()
+        for _ in range(rng.randrange(1, 3)):
+            place = rng.randrange(len(value) + 1)
+            value = value[:place] + bytes.fromhex(rng.choice(slips)) + value[place + rng.randrange(2) :]
+        values.append(value)
+    reasons = {one.index: one.reason for one in Decoder(Fields("a.b", "x", "y")).decode(values).rejected}
+    for index, value in enumerate(values):
+        try:
+            msgspec.json.decode(value, type=msgspec.Raw)
+        except msgspec.DecodeError:
+            assert reasons.get(index) == "malformed", value
+        else:
+            assert reasons.get(index) != "too_large", value
+            assert (
+                reasons.get(index) != "malformed" or b"\xff" in value or b"\xc3" in value or b"\xa9" in value
+            )
 
 
 def test_a_chosen_field_may_hold_a_single_item():

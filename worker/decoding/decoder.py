@@ -18,7 +18,7 @@ from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.decoding.fields import KEY, Fields
 from worker.decoding.items import read_items
 from worker.decoding.paths import Tree, paths_in
-from worker.decoding.walk import Found, Shape, walk
+from worker.decoding.walk import Doubt, Found, Shape, walk
 
 Reason = Literal["tombstone", "malformed", "missing_items", "invalid_field", "too_large"]
 
@@ -123,16 +123,16 @@ class Decoder:
 
 
 class _Batch:
-    """A value that is not JSON is rejected, and `null` takes its place."""
-
     def __init__(self, values: Sequence[bytes | None], keys: Sequence[bytes | None], tree: Tree) -> None:
         self.values: list[Any] = list(values)
         self.rejected: dict[int, Rejection] = {}
         self._keys = keys
-        self._check_syntax()
+        if not all(values):
+            for index in [index for index, value in enumerate(values) if value is None]:
+                self.reject(index, "tombstone", "The record has no value.")
+                self.values[index] = b"null"
         self.found: Found = walk(self.values, tree)
-        if self.found.doubtful.any():
-            self._respell(np.flatnonzero(self.found.doubtful).tolist())
+        if self.found.doubts.any() and self._settle(self.found.doubts):
             self.found = walk(self.values, tree)
 
     @cached_property
@@ -165,32 +165,25 @@ class _Batch:
                 self.reject(owner, reason, f"{path!r}: {message}")
         return np.array(list(read), np.int64), list(read.values())
 
-    def _check_syntax(self) -> None:
-        checked: list[msgspec.Raw] = []
-        remaining = iter(self.values)
-        while len(checked) < len(self.values):
+    def _settle(self, doubts: Int64s) -> bool:
+        """Rejects what is not JSON. Returns whether it rewrote any value, to have plain keys, each once."""
+        doubted, rewrote = np.flatnonzero(doubts), False
+        for index, doubt in zip(doubted.tolist(), doubts[doubted].tolist(), strict=True):
             try:
-                checked.extend(map(_check, remaining))
-            except (*_JSON_ERRORS, TypeError) as error:
-                self._drop(len(checked), error)
-                checked.append(msgspec.Raw())
-
-    def _respell(self, indexes: list[int]) -> None:
-        """Writes each key without needless escapes, and keeps the last of a repeated one."""
-        for index in indexes:
-            try:
-                self.values[index] = msgspec.json.encode(msgspec.json.decode(self.values[index]))
+                _check(self.values[index])
+                if doubt == Doubt.BROKEN:
+                    raise RecursionError
+                if doubt == Doubt.KEYS:
+                    self.values[index], rewrote = (
+                        msgspec.json.encode(msgspec.json.decode(self.values[index])),
+                        True,
+                    )
             except _JSON_ERRORS as error:
-                self._drop(index, error)
-
-    def _drop(self, index: int, error: Exception) -> None:
-        self.reject(index, *_diagnose(self.values[index], error))
-        self.values[index] = b"null"
+                self.reject(index, *_diagnose(self.values[index], error))
+        return rewrote
 
 
-def _diagnose(value: bytes | None, error: Exception) -> tuple[Reason, str]:
-    if value is None:
-        return "tombstone", "The record has no value."
+def _diagnose(value: bytes, error: Exception) -> tuple[Reason, str]:
     if isinstance(error, RecursionError):
         return "too_large", "The JSON is nested too deeply."
     if isinstance(error, msgspec.ValidationError):

@@ -13,7 +13,7 @@ from worker.decoding.fields import KEY, steps_of
 class Tree(NamedTuple):
     """Node 0 is the record, and the nodes up to `items` are the path to its items."""
 
-    keys: Names  # as in JSON, without the opening quote
+    keys: Names  # as in JSON, with their quotes
     parents: Int64s
     fields: Int64s  # which of the other paths ends at the node, or -1
     items: int
@@ -25,7 +25,7 @@ class Tree(NamedTuple):
         ends = [() if path == KEY else tuple(steps_of(path)) for path in (items, *others)]
         nodes = list(dict.fromkeys(end[:depth] for end in ends for depth in range(len(end) + 1)))
         return cls(
-            keys=Names.of(msgspec.json.encode("".join(node[-1:])).decode()[1:] for node in nodes),
+            keys=Names.of(msgspec.json.encode("".join(node[-1:])).decode() for node in nodes),
             parents=np.array([nodes.index(node[:-1]) for node in nodes]),
             fields=np.array([ends.index(node) - 1 if node in ends else -1 for node in nodes]),
             items=len(ends[0]),

@@ -1,11 +1,10 @@
 """Turns polled records into columns for each partition. Ingest and replay both read through this."""
 
 from collections.abc import Callable, Iterable, Sequence
-from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-from confluent_kafka import KafkaError, Message
+from confluent_kafka import Message
 
 from miner.arrays import Int64s
 from miner.store.columns import Columns
@@ -13,7 +12,7 @@ from worker.decoding.decoder import Decoder, Rejection
 from worker.kafka.connection import is_end
 from worker.settings import Settings
 
-BATCH_RECORDS = 10_000
+BATCH_RECORDS = 8000
 # Explicit offsets and no reset, since a reset would skip expired records with only a log line.
 CONSUMER = {"auto.offset.reset": "error", "enable.partition.eof": True}
 
@@ -45,9 +44,9 @@ class BatchReader:
     def read(self, messages: list[Message], positions: dict[int, int]) -> Batch:
         """Keeps what lies at or after each partition's position. Other partitions are ignored."""
         records, events = messages, []
-        if KafkaError in set(map(type, errors := list(map(Message.error, messages)))):
-            records = [message for message, error in zip(messages, errors, strict=True) if error is None]
-            events = [message for message, error in zip(messages, errors, strict=True) if error is not None]
+        if any(map(Message.error, messages)):
+            records = [message for message in messages if not message.error()]
+            events = list(filter(Message.error, messages))
         partitions, offsets = _numbers(Message.partition, records), _numbers(Message.offset, records)
         columns, rejections = self._decode(records)
         accepted = columns.offsets
@@ -77,7 +76,7 @@ class BatchReader:
         keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
         columns, timed, rejections = self._decoder.decode(values, keys)
         if not timed.all():
-            stamps_ms = _numbers(itemgetter(1), map(Message.timestamp, records))[columns.offsets]
+            stamps_ms = np.fromiter([record.timestamp()[1] for record in records], np.int64)[columns.offsets]
             columns = columns._replace(
                 times=np.where(timed, columns.times, stamps_ms.clip(0, 1 << 48) * 1000)
             )
