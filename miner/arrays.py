@@ -25,6 +25,13 @@ def sizes_of(bounds: Int64s) -> Int64s:
     return bounds[1:] - bounds[:-1]
 
 
+def run_bounds(values: NDArray[Any]) -> Int64s:
+    """The bounds of the runs of equal values."""
+    is_edge = np.ones(len(values) + 1, np.bool_)
+    np.not_equal(values[1:], values[:-1], out=is_edge[1:-1])
+    return is_edge.nonzero()[0]
+
+
 def row_numbers(bounds: Int64s) -> Int64s:
     """The row that each flat entry belongs to."""
     return np.repeat(np.arange(len(bounds) - 1), sizes_of(bounds))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from miner.arrays import Bools, Int64s, bounds_of, row_numbers
+from miner.arrays import Bools, Int64s, bounds_of, row_numbers, run_bounds, sizes_of
 from miner.choices import Rule
 from miner.jit import at, kernel, mix
 from miner.store.block import Block, losses_of
@@ -40,8 +40,8 @@ def _span_rows(block: Block) -> Int64s:
     if block.level:
         return np.array(block.spans, np.int64).reshape(-1, 3)
     times = block.columns.times.unpack()
-    starts = np.flatnonzero(np.diff(times, prepend=times[:1] - 1))
-    return np.column_stack((times[starts], times[starts], np.diff(starts, append=len(times))))
+    runs = run_bounds(times)
+    return np.column_stack((times[runs[:-1]], times[runs[:-1]], sizes_of(runs)))
 
 
 def _pair_up(columns: Columns, partition: int, start: int, level: int, rule: Rule) -> tuple[Int64s, Int64s]:

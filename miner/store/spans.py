@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Int64s
+from miner.arrays import Int64s, run_bounds
 
 MAX_SPANS = 8
 _POSITIVE = 1 << 62
@@ -35,6 +35,6 @@ def summarise(rows: Int64s) -> tuple[Span, ...]:
     must_vanish = int((cells ^ (lasts + _POSITIVE)).max())
     if len(cells) > MAX_SPANS:
         must_vanish |= int(np.partition(cells[1:] ^ cells[:-1], -MAX_SPANS)[-MAX_SPANS])
-    starts = np.flatnonzero(np.diff(cells >> must_vanish.bit_length(), prepend=-1))
+    starts = run_bounds(cells >> must_vanish.bit_length())[:-1]
     merged = firsts[starts], np.maximum.reduceat(lasts, starts), np.add.reduceat(counts, starts)
     return tuple(map(Span, *(field.tolist() for field in merged)))

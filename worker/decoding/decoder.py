@@ -124,16 +124,12 @@ class Decoder:
 
 class _Batch:
     def __init__(self, values: Sequence[bytes | None], keys: Sequence[bytes | None], tree: Tree) -> None:
-        self.values: list[Any] = list(values)
+        self.values: Sequence[Any] = values
         self.rejected: dict[int, Rejection] = {}
         self._keys = keys
-        if not all(values):
-            for index in [index for index, value in enumerate(values) if value is None]:
-                self.reject(index, "tombstone", "The record has no value.")
-                self.values[index] = b"null"
         self.found: Found = walk(self.values, tree)
-        if self.found.doubts.any() and self._settle(self.found.doubts):
-            self.found = walk(self.values, tree)
+        if self.found.doubts.any() and (respelled := self._settle(self.found.doubts)):
+            self.found = walk(list(map(respelled.get, range(len(values)), values)), tree)
 
     @cached_property
     def key_texts(self) -> list[str | None]:
@@ -165,25 +161,25 @@ class _Batch:
                 self.reject(owner, reason, f"{path!r}: {message}")
         return np.array(list(read), np.int64), list(read.values())
 
-    def _settle(self, doubts: Int64s) -> bool:
-        """Rejects what is not JSON. Returns whether it rewrote any value, to have plain keys, each once."""
-        doubted, rewrote = np.flatnonzero(doubts), False
+    def _settle(self, doubts: Int64s) -> dict[int, bytes]:
+        """Rejects what is not JSON. Returns those with doubtful keys, written with plain ones, each once."""
+        doubted, respelled = np.flatnonzero(doubts), {}
         for index, doubt in zip(doubted.tolist(), doubts[doubted].tolist(), strict=True):
+            value = self.values[index]
             try:
-                _check(self.values[index])
+                _check(value or b"")
                 if doubt == Doubt.BROKEN:
                     raise RecursionError
                 if doubt == Doubt.KEYS:
-                    self.values[index], rewrote = (
-                        msgspec.json.encode(msgspec.json.decode(self.values[index])),
-                        True,
-                    )
+                    respelled[index] = msgspec.json.encode(msgspec.json.decode(value))
             except _JSON_ERRORS as error:
-                self.reject(index, *_diagnose(self.values[index], error))
-        return rewrote
+                self.reject(index, *_diagnose(value, error))
+        return respelled
 
 
-def _diagnose(value: bytes, error: Exception) -> tuple[Reason, str]:
+def _diagnose(value: bytes | None, error: Exception) -> tuple[Reason, str]:
+    if value is None:
+        return "tombstone", "The record has no value."
     if isinstance(error, RecursionError):
         return "too_large", "The JSON is nested too deeply."
     if isinstance(error, msgspec.ValidationError):

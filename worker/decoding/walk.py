@@ -5,8 +5,9 @@ About any other record it has a doubt, which msgspec settles.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -63,8 +64,8 @@ class _Walk(NamedTuple):
     met: Int64s  # for each node, where its key was last met
 
 
-def walk(values: Sequence[bytes], tree: Tree) -> Found:
-    text, count = np.frombuffer(bytearray(1).join([*values, bytes(CHUNK)]), np.uint8), len(values)
+def walk(values: Sequence[bytes | None], tree: Tree) -> Found:
+    text, count = _text_of(values), len(values)
     starts, stops = (np.empty(len(text) // 2, np.int64) for _ in range(2))
     found = Found(
         shapes=np.zeros(count, np.int64),
@@ -74,20 +75,32 @@ def walk(values: Sequence[bytes], tree: Tree) -> Found:
         spans=np.zeros((tree.spanned, 2, count), np.int64),
     )
     scratch = np.empty((MAX_NESTING, 2), np.int64), np.zeros(len(tree.parents), np.int64)
-    _walk(_Walk(text, tree, found, *scratch), np.fromiter(map(len, values), np.int64, count))
+    _walk(_Walk(text, tree, found, *scratch))
     return found._replace(items=Names(text, starts[: found.bounds[-1]], stops[: found.bounds[-1]]))
 
 
+def _text_of(values: Sequence[Any]) -> Bytes:
+    """The values, each with `_END` after it. One that is missing, or holds that byte, is left empty."""
+    with suppress(TypeError):
+        text = np.frombuffer(bytearray(1).join([*values, bytes(CHUNK)]), np.uint8)
+        if len(text) - np.count_nonzero(text) == len(values) + CHUNK:
+            return text
+    return _text_of([b"" if value is None or _END in value else value for value in values])
+
+
 @kernel
-def _walk(walk: _Walk, lengths: Int64s) -> None:
-    found, start = walk.found, 0
-    for record, length in enumerate(lengths):
-        stop, found.bounds[record + 1] = _record(walk, record, _past_spaces(walk.text, start))
-        if stop != start + length:
+def _walk(walk: _Walk) -> None:
+    text, found, start = walk.text, walk.found, 0
+    for record in range(len(found.shapes)):
+        stop, found.bounds[record + 1] = _record(walk, record, _past_spaces(text, start))
+        if stop == _BROKEN or text[at(stop)] != _END:
             found.doubts[record], found.bounds[record + 1] = Doubt.BROKEN.value, found.bounds[record]
             for field in range(walk.tree.spanned):
                 found.spans[field, 1, record] = 0
-        start += length + 1
+            stop = start
+            while text[at(stop)] != _END:
+                stop += 1
+        start = stop + 1
 
 
 @step

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from confluent_kafka import Message
 
-from miner.arrays import Int64s
+from miner.arrays import Int64s, run_bounds
 from miner.store.columns import Columns
 from worker.decoding.decoder import Decoder, Rejection
 from worker.kafka.connection import is_end
@@ -53,7 +53,7 @@ class BatchReader:
         columns = columns._replace(offsets=offsets[accepted])
         # The end event also moves a partition past transaction markers and aborted records.
         stops = {event.partition(): event.offset() or 0 for event in events if is_end(event)}
-        changes = np.flatnonzero(np.diff(partitions, append=-1))
+        changes = run_bounds(partitions)[1:] - 1
         for partition, offset in zip(partitions[changes].tolist(), offsets[changes].tolist(), strict=True):
             stops[partition] = max(stops.get(partition, 0), offset + 1)
         gains, owners = {}, partitions[accepted]
