@@ -12,19 +12,16 @@ from miner.arrays import Int32s, Int64s
 from miner.jit import at, step
 from miner.lcm.masks import Fetched, Masks, fits_masks, load
 from miner.lcm.path import Path, report, shortest
-from miner.machine import CHUNK, copy_chunk, fill_chunk, prefetch
+from miner.lcm.rows import HEAD, Places, lay_out
+from miner.machine import fill_chunk
 from miner.search.goal import FREQUENT, MAXIMAL, Goal
 from miner.search.ordering import sort_by_count
-from miner.search.sink import Sink, out_of_room, threshold
+from miner.search.sink import Sink, threshold
 
 LEFT_OUT = -1  # the label of an item that the search must not see
 _DROPPED = -1
-
-
-class Rows(NamedTuple):
-    bounds: Int64s
-    weights: Int64s
-    items: Int32s
+_GROUP = 4
+_MOST_PLACES = 1 << 32
 
 
 class Node(NamedTuple):
@@ -37,20 +34,21 @@ class Node(NamedTuple):
     rows: int
     item_stop: int
     row_stop: int
-    entry_stop: int
     holder_stop: int
 
 
 class Lists(NamedTuple):
     """Stacks that hold the nodes on the current path, one after another."""
 
-    rows: Rows
-    holders: Int32s  # for each candidate, the rows that hold it
-    holder_bounds: Int64s  # this and the next two are by item; a node has two spare places after its own
+    rows: Int32s
+    holders: Places  # for each candidate, the rows that hold it
+    holder_bounds: Int64s  # this and the next two are by item; a node has one spare place after its own
     counts: Int64s
     labels: Int32s
-    # The rest is scratch. Between nodes, `tally` is all zero and `renumbered` all `_DROPPED`.
+    # The rest is scratch. Between nodes, an item's `tally` is zero and `renumbered` is `_DROPPED`.
     owners: Int32s
+    weights: Int64s
+    starts: Places
     tally: Int64s
     frequent: Int32s
     frequent_counts: Int64s
@@ -58,15 +56,17 @@ class Lists(NamedTuple):
 
     @classmethod
     def sized(cls, rows: int, entries: int, items: int, room: int) -> "Lists":
-        row_room, entry_room, item_room = (room * (size + 64) for size in (rows, entries, items))
+        row_room, item_room = room * (entries + HEAD * rows + 64), room * (items + 64)
         return cls(
-            Rows(np.empty(row_room, np.int64), np.empty(row_room, np.int64), np.empty(entry_room, np.int32)),
-            holders=np.empty(entry_room, np.int32),
+            rows=np.empty(min(row_room, _MOST_PLACES), np.int32),
+            holders=np.empty(row_room, np.uint32),
             holder_bounds=np.empty(item_room, np.int64),
             counts=np.empty(item_room, np.int64),
             labels=np.empty(item_room, np.int32),
-            owners=np.empty(entry_room, np.int32),
-            tally=np.zeros(items, np.int64),
+            owners=np.empty(row_room, np.int32),
+            weights=np.empty(rows, np.int64),
+            starts=np.empty(rows + 1, np.uint32),
+            tally=np.zeros(items + 1, np.int64),
             frequent=np.empty(items + 1, np.int32),
             frequent_counts=np.empty(items + 1, np.int64),
             renumbered=np.full(items, _DROPPED, np.int32),
@@ -76,8 +76,7 @@ class Lists(NamedTuple):
 class Projection(NamedTuple):
     """The rows of a parent that hold one more item. The parent's items below `item` stay candidates."""
 
-    rows: Rows
-    holders: Int32s
+    fetched: Fetched
     labels: Int32s
     item: int
     weight: int
@@ -91,19 +90,10 @@ def descend(
 
     The node's rows go to the masks if they can. It has no candidates if the search ends here.
     """
-    lists, masks = to
-    dead_end = Node(0, 0, 0, 0, 0, 0, 0, 0, 0)
-    entries = _fetch(source, lists, base)
-    if entries < 0 or base.item_stop + len(source.labels) + 2 > len(lists.counts):
-        out_of_room(sink)
-        return dead_end
-    fetched = Fetched(
-        lists.rows.items[base.entry_stop : base.entry_stop + entries],
-        lists.owners[:entries],
-        lists.rows.weights[base.row_stop : base.row_stop + len(source.holders)],
-    )
+    (lists, masks), fetched = to, source.fetched
+    dead_end = Node(0, 0, 0, 0, 0, 0, 0, 0)
     min_count = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
-    frequent = _count(fetched, lists, len(source.labels), min_count)
+    frequent = _count(source, lists, min_count)
     candidates, items, perfect = _sort_out(goal, path, source, lists, base, frequent)
     if perfect < 0:
         return dead_end
@@ -122,63 +112,35 @@ def descend(
     kept = Fetched(fetched.items[:entries], fetched.owners[:entries], fetched.weights)
     if fits_masks(candidates, items):
         rows = load(goal, masks, kept, labels[:items], counts[:candidates])
-        return Node(base.chosen, perfect, candidates, items, rows, 0, 0, 0, 0)
-    _index(kept, lists, base, candidates)
-    rows, holder_stop = len(source.holders), lists.holder_bounds[base.item_stop + candidates]
-    stops = base.item_stop + items + 2, base.row_stop + rows + 1, base.entry_stop + entries, holder_stop
-    return Node(base.chosen, perfect, candidates, items, rows, *stops)
+        return Node(base.chosen, perfect, candidates, items, rows, 0, 0, 0)
+    bounds = lists.holder_bounds[base.item_stop : base.item_stop + items + 1]
+    row_stop = lay_out(
+        kept, lists.rows, lists.holders, bounds, lists.starts, (candidates, base.row_stop, base.holder_stop)
+    )
+    stops = base.item_stop + items + 1, row_stop, bounds[candidates]
+    return Node(base.chosen, perfect, candidates, items, len(kept.weights), *stops)
 
 
 @step
-def _fetch(source: Projection, lists: Lists, base: Node) -> int:
-    """Copies the rows to the top of the stacks. Returns their number of entries, or -1 if there is no room.
+def _count(source: Projection, lists: Lists, min_count: int) -> int:
+    """Lists the frequent items in `lists.frequent`, with their counts. Returns how many.
 
-    Copying whole chunks, past a row's end, avoids a mispredicted branch on every row. Later passes run
-    over all entries at once for the same reason.
+    It pads the entries to whole groups with a spare item, which is never frequent.
     """
-    old, new = source.rows, lists.rows
-    if base.row_stop + len(source.holders) + 1 > len(new.bounds):
-        return -1
-    items, weights = new.items[base.entry_stop :], new.weights[base.row_stop :]
-    entries, last = 0, len(source.holders) - 1
-    for place, row in enumerate(source.holders):
-        _prefetch_rows(
-            old, source.holders[at(min(place + 16, last))], source.holders[at(min(place + 8, last))]
-        )
-        start, stop = old.bounds[at(row)], old.bounds[at(row + 1)]
-        if entries + stop - start + CHUNK > len(items):
-            return -1
-        weights[place] = old.weights[at(row)]
-        if stop + CHUNK > len(old.items):
-            for entry in range(start, stop):
-                items[entries], lists.owners[entries] = old.items[entry], place
-                entries += 1
-            continue
-        end = entries + stop - start
-        while entries < end:
-            copy_chunk(items, entries, old.items, start)
-            fill_chunk(lists.owners, entries, place)
-            entries, start = entries + CHUNK, start + CHUNK
-        entries = end
-    return entries
-
-
-@step
-def _prefetch_rows(rows: Rows, far: int, near: int) -> None:
-    prefetch(rows.bounds, far)
-    prefetch(rows.weights, far)
-    prefetch(rows.items, rows.bounds[at(near)])
-    prefetch(rows.items, rows.bounds[at(near)] + CHUNK - 1)
-
-
-@step
-def _count(fetched: Fetched, lists: Lists, items: int, min_count: int) -> int:
-    """Lists the frequent items in `lists.frequent` with their counts in `lists.tally`. Returns how many."""
-    tally, frequent = lists.tally, 0
-    for entry, item in enumerate(fetched.items):
-        tally[at(item)] += fetched.weights[at(fetched.owners[entry])]
-    if len(fetched.items) >= items:
-        for item in range(items):
+    fetched, tally, frequent = source.fetched, lists.tally, 0
+    fill_chunk(fetched.items, len(fetched.items), len(tally) - 1)
+    fill_chunk(fetched.owners, len(fetched.items), 0)
+    if source.weight == len(fetched.weights):
+        for entry in range(0, len(fetched.items), _GROUP):
+            for item in _group(fetched.items, entry):
+                tally[at(item)] += 1
+    else:
+        for entry in range(0, len(fetched.items), _GROUP):
+            items, owners = _group(fetched.items, entry), _group(fetched.owners, entry)
+            for place in range(_GROUP):
+                tally[at(items[place])] += fetched.weights[at(owners[place])]
+    if len(fetched.items) >= len(source.labels):
+        for item in range(len(source.labels)):
             frequent = _collect(lists, item, frequent, min_count)
     else:
         for item in fetched.items:
@@ -187,10 +149,18 @@ def _count(fetched: Fetched, lists: Lists, items: int, min_count: int) -> int:
 
 
 @step
+def _group(values: Int32s, first: int) -> tuple[int, int, int, int]:
+    """Reading several before writing any spares the processor guessing whether a write changes the next."""
+    return values[at(first)], values[at(first + 1)], values[at(first + 2)], values[at(first + 3)]
+
+
+@step
 def _collect(lists: Lists, item: int, frequent: int, min_count: int) -> int:
     count, lists.tally[at(item)] = lists.tally[at(item)], 0
+    if count < min_count:
+        return frequent
     lists.frequent[at(frequent)], lists.frequent_counts[at(frequent)] = item, count
-    return frequent + (count >= min_count)  # type: ignore[no-any-return]
+    return frequent + 1
 
 
 @step
@@ -241,28 +211,3 @@ def _renumber(fetched: Fetched, lists: Lists, items: int) -> int:
     for item in range(items):
         lists.renumbered[at(lists.frequent[item])] = _DROPPED
     return kept
-
-
-@step
-def _index(kept: Fetched, lists: Lists, base: Node, candidates: int) -> None:
-    """Finds the rows' bounds, and lists the holders of each candidate by a counting sort.
-
-    Passed items all count as one more candidate, whose list is written over itself.
-    """
-    bounds, stops = lists.rows.bounds[base.row_stop :], lists.holder_bounds[base.item_stop + 1 :]
-    for row in range(len(kept.weights) + 1):
-        bounds[row] = base.entry_stop
-    for item in range(candidates + 1):
-        stops[item] = 0
-    for entry, item in enumerate(kept.items):
-        bounds[at(kept.owners[entry] + 1)] = base.entry_stop + entry + 1
-        stops[at(min(item, candidates))] += 1
-    for row in range(len(kept.weights)):
-        bounds[row + 1] = max(bounds[row], bounds[row + 1])
-    filled = lists.holder_bounds[base.item_stop] = base.holder_stop
-    for item in range(candidates + 1):
-        stops[item], filled = filled, filled + stops[item]
-    for entry, item in enumerate(kept.items):
-        list_number = at(min(item, candidates))
-        lists.holders[at(stops[list_number])] = base.row_stop + kept.owners[entry]
-        stops[list_number] += item < candidates

@@ -21,6 +21,7 @@ from miner.search.sink import Sink, halted, out_of_room, threshold
 WIDTH = 64
 _SPILLS = 3
 _FEW_ROWS = 64
+_FEW_CANDIDATES = 3  # so little is left to search that merging would not pay
 _GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
 
 # The fields of a level of the stack. Its rows are [_START, _STOP).
@@ -159,37 +160,39 @@ def _visit(sink: Sink, goal: Goal, path: Path, masks: Masks, depth: int, bit: in
 
 @step
 def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, int], spilled: int) -> int:
-    """Keeps the given bits of the rows that hold a candidate, and merges equal ones. Returns the new stop."""
+    """Keeps the given bits of the rows, and merges equal ones. Returns the new stop.
+
+    Whether a row has a twin cannot be predicted. So each is written as a new row of weight 0, and then added
+    to its twin or to itself. Those without a candidate are blanked, and so end up as one.
+    """
     rows, weights, table = masks.rows, masks.weights, masks.table
     (start, stop), (candidates, passed) = extent, bits
+    if popcount(candidates) <= _FEW_CANDIDATES:
+        for row in range(start, stop):
+            rows[at(row)] &= candidates | passed
+        return stop
     key_bits, key_spills = (candidates | passed, spilled) if goal.kind == MAXIMAL else (candidates, 0)
     slot_bits = min(highest_bit(stop - start | 1), popcount(key_bits) + WIDTH * key_spills) + 2
     last_slot = (1 << slot_bits) - 1
     for slot in range(last_slot + 1):
-        table[slot] = -1
+        table[slot] = stop
     filled = start
     for row in range(start, stop):
-        mask = rows[at(row)] & (candidates | passed)
-        if mask & candidates == 0:
-            continue
-        key = (mask & key_bits) * _GOLDEN
-        for word in range(1, key_spills + 1):
-            key = (key + masks.words[word, at(row)]) * _GOLDEN
+        kept, weight = -np.int64(rows[at(row)] & candidates != 0), weights[at(row)]
+        rows[at(filled)] = mask = rows[at(row)] & (candidates | passed) & kept
+        weights[at(filled)], key = 0, (mask & key_bits) * _GOLDEN
+        for word in range(1, spilled + 1):
+            masks.words[word, at(filled)] = spill = masks.words[word, at(row)] & kept
+            key = (key + spill) * _GOLDEN if key_spills else key
         slot = key >> (WIDTH - slot_bits) & last_slot
-        while table[at(slot)] >= 0 and _differ(masks, table[at(slot)], row, key_bits, key_spills):
+        while _differ(masks, min(table[at(slot)], filled), filled, key_bits, key_spills):
             slot = (slot + 1) & last_slot
-        twin = table[at(slot)]
-        if twin >= 0:
-            rows[at(twin)] &= mask
-            weights[at(twin)] += weights[at(row)]
-            for word in range(1, spilled + 1):
-                masks.words[word, at(twin)] &= masks.words[word, at(row)]
-        else:
-            table[at(slot)] = filled
-            rows[at(filled)], weights[at(filled)] = mask, weights[at(row)]
-            for word in range(1, spilled + 1):
-                masks.words[word, at(filled)] = masks.words[word, at(row)]
-            filled += 1
+        table[at(slot)] = twin = min(table[at(slot)], filled)
+        rows[at(twin)] &= mask
+        weights[at(twin)] += weight
+        for word in range(1, spilled + 1):
+            masks.words[word, at(twin)] &= masks.words[word, at(filled)]
+        filled += twin == filled
     return filled
 
 

@@ -6,11 +6,12 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s
 from miner.jit import at, kernel, step
-from miner.lcm.lists import LEFT_OUT, Lists, Node, Projection, Rows, descend
-from miner.lcm.masks import Masks, explore, low_bits
+from miner.lcm.lists import LEFT_OUT, Lists, Node, Projection, descend
+from miner.lcm.masks import Fetched, Masks, explore, low_bits
 from miner.lcm.path import Path, shortest, worth_visiting
+from miner.lcm.rows import copy_row, fetch
 from miner.search.goal import Goal, Query
-from miner.search.sink import Found, Sink, collect, halted, next_task
+from miner.search.sink import Found, Sink, collect, halted, next_task, out_of_room
 from miner.store.columns import Columns
 
 _FEW_ENTRIES = 3000
@@ -31,11 +32,22 @@ class Workspace(NamedTuple):
         )
 
 
+class _Everything(NamedTuple):
+    """The columns, which of them count, and their total weight."""
+
+    bounds: Int64s
+    weights: Int64s
+    items: Int32s
+    holders: Int64s
+    labels: Int32s
+    weight: int
+
+
 def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     """The itemsets that meet the goal, and maybe some past its limit. Tokens are ids in `columns.names`."""
     included = columns.names.find(query.include) if query.include.size else np.empty(0, np.int32)
     wanted = (columns.weights > 0) & (columns.holding(included) if len(included) else True)
-    holders = np.flatnonzero(wanted).astype(np.int32)
+    holders = np.flatnonzero(wanted)
     count = int(columns.weights.sum(where=wanted))
     if count < goal.min_count:
         return []
@@ -44,12 +56,10 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     if query.exclude.size:
         excluded = columns.names.find(query.exclude)
         labels[excluded[excluded >= 0]] = LEFT_OUT
-    everything = Projection(
-        Rows(columns.bounds, columns.weights, columns.items), holders, labels, len(labels), count
-    )
     root = Workspace.sized(len(holders), len(columns.items), len(labels), room=1)
     root.path.chosen[: len(included)] = included
-    base = Node(len(included), 0, 0, 0, 0, 0, 0, 0, 0)
+    everything = _Everything(columns.bounds, columns.weights, columns.items, holders, labels, count)
+    base = Node(len(included), 0, 0, 0, 0, 0, 0, 0)
     small = len(columns.items) < _FEW_ENTRIES
     found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control, small)
     top = Node(*root.stack[0, :_NEXT_ITEM].tolist())
@@ -57,7 +67,7 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
         return found
 
     def search(sink: Sink, room: int) -> None:
-        mine = Workspace.sized(top.rows, top.entry_stop, top.items + top.chosen + top.perfect, 4 * room)
+        mine = Workspace.sized(top.rows, top.row_stop, top.items + top.chosen + top.perfect, 4 * room)
         mine.path.chosen[: top.chosen] = root.path.chosen[: top.chosen]
         mine.path.perfect[: top.perfect] = root.path.perfect[: top.perfect]
         if not top.row_stop:
@@ -68,8 +78,17 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
 
 
 @kernel
-def _plant(sink: Sink, goal: Goal, everything: Projection, base: Node, root: Workspace) -> None:
-    _push(root.stack, 0, descend(sink, goal, root.path, everything, base, (root.lists, root.masks)))
+def _plant(sink: Sink, goal: Goal, everything: _Everything, base: Node, root: Workspace) -> None:
+    lists, entries = root.lists, 0
+    for owner, column in enumerate(everything.holders):
+        lists.weights[owner] = everything.weights[at(column)]
+        extent = everything.bounds[at(column)], everything.bounds[at(column + 1)]
+        entries = copy_row(
+            everything.items, extent, Fetched(lists.rows, lists.owners, lists.weights), entries, owner
+        )
+    fetched = Fetched(lists.rows[:entries], lists.owners[:entries], lists.weights)
+    source = Projection(fetched, everything.labels, len(everything.labels), everything.weight)
+    _push(root.stack, 0, descend(sink, goal, root.path, source, base, (lists, root.masks)))
 
 
 @kernel
@@ -109,16 +128,23 @@ def _extend(
     sink: Sink, goal: Goal, mine: Workspace, lists: Lists, node: Node, item: int, at_root: bool
 ) -> Node:
     """The child of a node in `lists` by one candidate."""
-    first = node.item_stop - node.items - 2
+    first, dead_end = node.item_stop - node.items - 1, Node(0, 0, 0, 0, 0, 0, 0, 0)
     count, chosen = lists.counts[at(first + item)], node.chosen + 1
     if not worth_visiting(sink, goal, count, shortest(goal, chosen, node.perfect)):
-        return Node(0, 0, 0, 0, 0, 0, 0, 0, 0)
+        return dead_end
     labels: Int32s = lists.labels[first : first + node.items]
     mine.path.chosen[at(node.chosen)] = labels[item]
     holders = lists.holders[lists.holder_bounds[at(first + item)] : lists.holder_bounds[at(first + item + 1)]]
-    tops = (0, 0, 0, 0) if at_root else (node.item_stop, node.row_stop, node.entry_stop, node.holder_stop)
+    tops = (0, 0, 0) if at_root else (node.item_stop, node.row_stop, node.holder_stop)
     base = Node(chosen, node.perfect, 0, 0, 0, *tops)
-    source = Projection(lists.rows, holders, labels, item, count)
+    room = Fetched(mine.lists.rows[base.row_stop :], mine.lists.owners, mine.lists.weights[: len(holders)])
+    entries = fetch(lists.rows, holders, room)
+    if entries < 0 or base.item_stop + node.items + 1 > len(mine.lists.counts):
+        out_of_room(sink)
+        return dead_end
+    source = Projection(
+        Fetched(room.items[:entries], room.owners[:entries], room.weights), labels, item, count
+    )
     return descend(sink, goal, mine.path, source, base, (mine.lists, mine.masks))
 
 
@@ -132,4 +158,4 @@ def _push(stack: Int64s, depth: int, node: Node) -> None:
 @step
 def _node_at(stack: Int64s, depth: int) -> Node:
     row = stack[depth]
-    return Node(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7], row[8])
+    return Node(row[0], row[1], row[2], row[3], row[4], row[5], row[6], row[7])

@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Floats, Int64s
+from miner.arrays import Floats, Int64s
 from miner.errors import InvalidInput
+from miner.jit import at, kernel
 from miner.store.block import Block
+from miner.store.packing import Packed, PackedColumns, value_at
 from miner.store.spans import Span
 
 Position = tuple[int, int, int]
@@ -40,9 +42,8 @@ class Interval:
         start, stop, _ = slice(self.start, self.stop).indices(total)
         if start >= stop:
             return END, END
-        return _locate(stretches, start) if start else BEGINNING, _locate(
-            stretches, stop
-        ) if stop < total else END
+        low = _locate(stretches, start) if start else BEGINNING
+        return low, _locate(stretches, stop) if stop < total else END
 
 
 class Stretch(NamedTuple):
@@ -60,22 +61,36 @@ def stretches_of(block: Block) -> Iterable[Stretch]:
         yield Stretch(first, last, span, block)
 
 
-def at_or_after(position: Position, partition: int, times: Int64s, offsets: Int64s) -> Bools:
-    time, its_partition, offset = position
-    wins_ties = offsets >= offset if partition == its_partition else partition > its_partition
-    return (times > time) | ((times == time) & wins_ties)  # type: ignore[no-any-return]
+def columns_between(low: Position, high: Position, block: Block) -> Int64s:
+    chosen = np.empty(block.columns.size, np.int64)
+    return chosen[: _between(low, high, block.partition, block.columns.times, block.columns.offsets, chosen)]
+
+
+@kernel
+def _between(
+    low: Position, high: Position, partition: int, times: Packed, offsets: Packed, chosen: Int64s
+) -> int:
+    found = 0
+    for column in range(times.size):
+        position = value_at(times, column), partition, value_at(offsets, column) + column
+        chosen[at(found)] = column
+        found += low <= position < high
+    return found
 
 
 def _locate(stretches: list[Stretch], number: int) -> Position:
     """The position of the column that stands for this transaction. Only blocks near it are unpacked."""
-    low = _reaching(((stretch.first, stretch.span.transactions) for stretch in stretches), number)
-    high = _reaching(((stretch.last, stretch.span.transactions) for stretch in stretches), number)
+    low = _reaching([(stretch.first, stretch.span.transactions) for stretch in stretches], number)
+    high = _reaching([(stretch.last, stretch.span.transactions) for stretch in stretches], number)
     before = sum(stretch.span.transactions for stretch in stretches if stretch.last < low)
-    near = [_columns(stretch) for stretch in stretches if stretch.last >= low and stretch.first <= high]
-    times, partitions, offsets, weights = (np.concatenate(field) for field in zip(*near, strict=True))
+    near = [stretch for stretch in stretches if stretch.last >= low and stretch.first <= high]
+    size, filled = sum(stretch.block.columns.size + 1 for stretch in near), 0
+    times, partitions, offsets = np.empty((3, size), np.int64)
+    listed = _Listed(times, partitions, offsets, np.empty(size))
+    for _, _, span, block in near:
+        filled = _list(block.columns, span, (block.partition, block.start), listed, filled)
     # `near` ascends by partition and offset, so a stable sort by time gives the full order.
-    order = np.argsort(times, kind="stable")
-    column = order[np.searchsorted(np.cumsum(weights[order]), number - before + 0.5)]
+    column = _reached(listed.weights, times[:filled].argsort(kind="stable"), number - before + 0.5)
     return int(times[column]), int(partitions[column]), int(offsets[column])
 
 
@@ -87,14 +102,37 @@ def _reaching(marks: Iterable[tuple[Position, int]], number: int) -> Position:
     return END
 
 
-def _columns(stretch: Stretch) -> tuple[Int64s, Int64s, Int64s, Floats]:
-    """The stretch's columns, weighted to add up to its true count. If it kept none, its start stands in."""
-    packed, span = stretch.block.columns, stretch.span
-    times, offsets, weights = packed.times.unpack(), packed.unpack_offsets(), packed.weights.unpack()
-    if stretch.block.level:
-        inside = (times >= span.first) & (times <= span.last) & (weights > 0)
-        times, offsets, weights = times[inside], offsets[inside], weights[inside]
-        if not len(times):
-            times, offsets, weights = np.array([[span.first], [stretch.block.start], [1]])
-    partitions = np.full(len(times), stretch.block.partition)
-    return times, partitions, offsets, weights * (span.transactions / weights.sum())
+class _Listed(NamedTuple):
+    times: Int64s
+    partitions: Int64s
+    offsets: Int64s
+    weights: Floats
+
+
+@kernel
+def _list(packed: PackedColumns, span: Span, start: tuple[int, int], listed: _Listed, first: int) -> int:
+    """Adds a span's columns, weighted to add up to its true count. If it kept none, its start stands in."""
+    listed.times[first], listed.offsets[first], listed.weights[first] = span.first, start[1], 1
+    filled, total = first, 0
+    for column in range(packed.times.size):
+        time, weight = value_at(packed.times, column), value_at(packed.weights, column)
+        if weight and span.first <= time <= span.last:
+            listed.times[at(filled)], listed.weights[at(filled)] = time, weight
+            listed.offsets[at(filled)] = value_at(packed.offsets, column) + column
+            filled, total = filled + 1, total + weight
+    scale, filled = span.transactions / max(total, 1), max(filled, first + 1)
+    for place in range(first, filled):
+        listed.partitions[at(place)] = start[0]
+        listed.weights[at(place)] *= scale
+    return filled
+
+
+@kernel
+def _reached(weights: Floats, order: Int64s, target: float) -> int:
+    """The column at which the weights, in this order, add up to the target."""
+    total = 0.0
+    for column in order:
+        total += weights[at(column)]
+        if total >= target:
+            break
+    return column  # type: ignore[no-any-return]

@@ -35,6 +35,10 @@ class Packed(NamedTuple):
         in_range = 0 <= self.size < _LARGEST and abs(self.base) < 1 << 63 and 0 < self.unit < 1 << 63
         return in_range and self.width in (0, *_WIDTHS) and len(self.data) == self.size * self.width
 
+    def part(self, first: int, stop: int, shift: int = 0) -> "Packed":
+        data = self.data[first * self.width : stop * self.width]
+        return Packed(stop - first, self.base + shift, self.unit, self.width, data)
+
     def unpack(self) -> Int64s:
         values = np.empty(self.size, np.int64)
         _unpack(self, values)
@@ -95,6 +99,23 @@ class PackedColumns(NamedTuple):
             and lengths.sum() * dtype.itemsize == len(self.items)
             and (not self.items or np.frombuffer(self.items, dtype).max() < len(name_lengths))
         )
+
+    def take(self, chosen: Int64s) -> "PackedColumns":
+        """The chosen columns, which ascend. Those before the first and after the last are not unpacked."""
+        first, stop = (int(chosen[0]), int(chosen[-1]) + 1) if len(chosen) else (0, 0)
+        bounds, width = np.zeros(stop + 1, np.int64), _id_dtype(self.name_lengths.size).itemsize
+        _unpack_bounds(self.lengths.part(0, stop), bounds)
+        around = PackedColumns(
+            self.offsets.part(first, stop, shift=first),
+            self.times.part(first, stop),
+            self.sequences.part(first, stop),
+            self.weights.part(first, stop),
+            self.lengths.part(first, stop),
+            self.name_lengths,
+            self.text,
+            self.items[bounds[first] * width : bounds[stop] * width],
+        )
+        return PackedColumns.of(join([around]).take(chosen - first))
 
     def unpack_offsets(self) -> Int64s:
         return self.offsets.unpack() + np.arange(self.size)
@@ -187,7 +208,7 @@ def _unpack_part(part: PackedColumns, id_width: int, ids: Int32s, columns: Colum
 @kernel
 def _unpack(packed: Packed, values: Int64s) -> None:
     for index in range(packed.size):
-        values[index] = packed.base + packed.unit * _load(packed.data, packed.width, index)
+        values[index] = value_at(packed, index)
 
 
 @kernel
@@ -195,8 +216,13 @@ def _unpack_bounds(lengths: Packed, bounds: Int64s) -> None:
     """Goes on from `bounds[0]`."""
     total = bounds[0]
     for index in range(lengths.size):
-        total += lengths.base + lengths.unit * _load(lengths.data, lengths.width, index)
+        total += value_at(lengths, index)
         bounds[index + 1] = total
+
+
+@step
+def value_at(packed: Packed, index: int) -> int:
+    return packed.base + packed.unit * _load(packed.data, packed.width, index)
 
 
 @step

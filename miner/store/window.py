@@ -8,7 +8,7 @@ import numpy as np
 
 from miner.store.block import Block, Range, losses_of
 from miner.store.columns import Columns
-from miner.store.intervals import BEGINNING, END, Interval, at_or_after, stretches_of
+from miner.store.intervals import BEGINNING, END, Interval, columns_between, stretches_of
 from miner.store.packing import PackedColumns, join
 
 
@@ -75,9 +75,7 @@ class Window:
         packed = block.columns
         if all(self._low <= stretch.first and stretch.last < self._high for stretch in stretches_of(block)):
             return packed
-        where = block.partition, packed.times.unpack(), packed.unpack_offsets()
-        chosen = np.flatnonzero(at_or_after(self._low, *where) & ~at_or_after(self._high, *where))
-        return PackedColumns.of(join([packed] if len(chosen) else []).take(chosen))
+        return packed.take(columns_between(self._low, self._high, block))
 
 
 def _times_around(loss: Range, blocks: list[Block]) -> tuple[int, int]:
