@@ -33,12 +33,11 @@ class Workspace(NamedTuple):
 
 
 class _Everything(NamedTuple):
-    """The columns, which of them count, and their total weight."""
+    """The columns, of which those without weight are left out, and their total weight."""
 
     bounds: Int64s
     weights: Int64s
     items: Int32s
-    holders: Int64s
     labels: Int32s
     weight: int
 
@@ -46,9 +45,8 @@ class _Everything(NamedTuple):
 def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     """The itemsets that meet the goal, and maybe some past its limit. Tokens are ids in `columns.names`."""
     included = columns.names.find(query.include) if query.include.size else np.empty(0, np.int32)
-    wanted = (columns.weights > 0) & (columns.holding(included) if len(included) else True)
-    holders = np.flatnonzero(wanted)
-    count = int(columns.weights.sum(where=wanted))
+    weights = columns.weights * columns.holding(included) if len(included) else columns.weights
+    count = int(weights.sum())
     if count < goal.min_count:
         return []
     labels = np.arange(columns.names.size, dtype=np.int32)
@@ -56,9 +54,9 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     if query.exclude.size:
         excluded = columns.names.find(query.exclude)
         labels[excluded[excluded >= 0]] = LEFT_OUT
-    root = Workspace.sized(len(holders), len(columns.items), len(labels), room=1)
+    root = Workspace.sized(columns.size, len(columns.items), len(labels), room=1)
     root.path.chosen[: len(included)] = included
-    everything = _Everything(columns.bounds, columns.weights, columns.items, holders, labels, count)
+    everything = _Everything(columns.bounds, weights, columns.items, labels, count)
     base = Node(len(included), 0, 0, 0, 0, 0, 0, 0)
     small = len(columns.items) < _FEW_ENTRIES
     found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control, small)
@@ -79,14 +77,14 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
 
 @kernel
 def _plant(sink: Sink, goal: Goal, everything: _Everything, base: Node, root: Workspace) -> None:
-    lists, entries = root.lists, 0
-    for owner, column in enumerate(everything.holders):
-        lists.weights[owner] = everything.weights[at(column)]
-        extent = everything.bounds[at(column)], everything.bounds[at(column + 1)]
-        entries = copy_row(
-            everything.items, extent, Fetched(lists.rows, lists.owners, lists.weights), entries, owner
-        )
-    fetched = Fetched(lists.rows[:entries], lists.owners[:entries], lists.weights)
+    lists, rows, entries = root.lists, 0, 0
+    room = Fetched(lists.rows, lists.owners, lists.weights)
+    for column, weight in enumerate(everything.weights):
+        if weight:
+            extent = everything.bounds[at(column)], everything.bounds[at(column + 1)]
+            entries, room.weights[at(rows)] = copy_row(everything.items, extent, room, entries, rows), weight
+            rows += 1
+    fetched = Fetched(room.items[:entries], room.owners[:entries], room.weights[:rows])
     source = Projection(fetched, everything.labels, len(everything.labels), everything.weight)
     _push(root.stack, 0, descend(sink, goal, root.path, source, base, (lists, root.masks)))
 

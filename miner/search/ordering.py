@@ -1,6 +1,7 @@
 """Puts found patterns in the documented order: by count, highest first, then by length, then by items."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -47,22 +48,23 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
     used = np.zeros(names.size, np.bool_)
     brief = sum(len(part.counts) for part in parts) < _ALONE
     control.run(lambda index: _mark(parts[index].tokens, used), len(parts), brief)
-    ids = np.flatnonzero(used)
+    ids = used.nonzero()[0]
     words = names.decode(ids)
     places = np.empty(names.size, np.int32)
     places[ids[sorted(range(len(words)), key=words.__getitem__)]] = np.arange(len(words))
-    starts = np.cumsum([0, *(len(part.tokens) for part in parts)])
+    firsts = list(accumulate([len(part.counts) for part in parts], initial=0))
+    starts = list(accumulate([len(part.tokens) for part in parts], initial=0))
+    counts, bounds = np.empty(firsts[-1], np.int64), np.zeros(firsts[-1] + 1, np.int64)
     tokens = np.empty(starts[-1], np.int32)
 
     def spell(index: int) -> None:
+        part, first, stop = parts[index], firsts[index], firsts[index + 1]
+        counts[first:stop] = part.counts
+        np.add(part.bounds[1:], starts[index], out=bounds[first + 1 : stop + 1])
         scratch = np.zeros(len(words) // 64 + 1, np.int64)
-        _spell(parts[index], places, len(words) * sequences, scratch, tokens[starts[index] :])
+        _spell(part, places, len(words) * sequences, scratch, tokens[starts[index] :])
 
-    counts = np.concatenate([np.empty(0, np.int64), *(part.counts for part in parts)])
     control.run(spell, len(parts), brief)
-    bounds = np.concatenate(
-        [[0], *(part.bounds[1:] + start for part, start in zip(parts, starts, strict=False))]
-    )
     return Patterns(counts, bounds, tokens, sorted(words))
 
 

@@ -3,17 +3,28 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from miner.store.columns import Columns
-from miner.store.packing import PackedColumns, join
+from miner.store.joining import Excerpt, join
+from miner.store.packing import PackedColumns
 from miner.store.spans import Span, single_span
 
 Range = tuple[int, int]
+Position = tuple[int, int, int]  # time, partition and offset, by which transactions are ordered
 
 _HEADER_BYTES = 128
 _SPAN_BYTES = 24
+
+
+class Stretch(NamedTuple):
+    """One span of a block, with the least and the greatest position that it can hold."""
+
+    first: Position
+    last: Position
+    span: Span
 
 
 @dataclass(frozen=True)
@@ -51,6 +62,15 @@ class Block:
         return sum(span.transactions for span in self.spans)
 
     @cached_property
+    def stretches(self) -> tuple[Stretch, ...]:
+        return tuple(
+            Stretch(
+                (span.first, self.partition, self.start), (span.last, self.partition, self.stop - 1), span
+            )
+            for span in self.spans
+        )
+
+    @cached_property
     def lost_offsets(self) -> int:
         return sum(stop - start for start, stop in self.losses)
 
@@ -66,10 +86,14 @@ class Block:
 def cut(pieces: Sequence[Block], extent: Range) -> Block:
     """One piece for the extent, from consecutive level-0 blocks that cover it."""
     pieces = [piece for piece in pieces if piece.start < extent[1] and piece.stop > extent[0]]
-    columns = join([piece.columns for piece in pieces])
-    if extent != (pieces[0].start, pieces[-1].stop):
-        columns = columns.take(np.arange(*np.searchsorted(columns.offsets, extent)))
+    columns = join([_within(piece, extent) for piece in pieces])
     return Block.piece(pieces[0].partition, extent, columns, losses_of(pieces))
+
+
+def _within(piece: Block, extent: Range) -> PackedColumns | Excerpt:
+    if extent[0] <= piece.start and piece.stop <= extent[1]:
+        return piece.columns
+    return Excerpt.of(piece.columns, np.arange(*np.searchsorted(piece.columns.unpack_offsets(), extent)))
 
 
 def losses_of(blocks: Iterable[Block]) -> tuple[Range, ...]:

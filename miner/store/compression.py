@@ -13,7 +13,8 @@ from miner.choices import Rule
 from miner.jit import at, kernel, mix
 from miner.store.block import Block, losses_of
 from miner.store.columns import NO_SEQUENCE, Columns, sequence_survives
-from miner.store.packing import PackedColumns, join
+from miner.store.joining import join
+from miner.store.packing import PackedColumns
 from miner.store.spans import summarise
 
 _DEEPEST_PAIRING = 62

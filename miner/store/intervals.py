@@ -9,11 +9,9 @@ import numpy as np
 from miner.arrays import Floats, Int64s
 from miner.errors import InvalidInput
 from miner.jit import at, kernel
-from miner.store.block import Block
+from miner.store.block import Block, Position
 from miner.store.packing import Packed, PackedColumns, value_at
 from miner.store.spans import Span
-
-Position = tuple[int, int, int]
 
 _NEVER = 1 << 62
 BEGINNING: Position = (-_NEVER, 0, 0)
@@ -37,28 +35,12 @@ class Interval:
         if (self.start, self.stop) == (None, None):
             low = BEGINNING if self.since_us is None else (self.since_us, 0, 0)
             return low, END if self.until_us is None else (self.until_us, 0, 0)
-        stretches = [stretch for block in blocks for stretch in stretches_of(block)]
         total = sum(block.transactions for block in blocks)
         start, stop, _ = slice(self.start, self.stop).indices(total)
         if start >= stop:
             return END, END
-        low = _locate(stretches, start) if start else BEGINNING
-        return low, _locate(stretches, stop) if stop < total else END
-
-
-class Stretch(NamedTuple):
-    """One span of a block, with the least and the greatest position that it can hold."""
-
-    first: Position
-    last: Position
-    span: Span
-    block: Block
-
-
-def stretches_of(block: Block) -> Iterable[Stretch]:
-    for span in block.spans:
-        first, last = (span.first, block.partition, block.start), (span.last, block.partition, block.stop - 1)
-        yield Stretch(first, last, span, block)
+        low = _locate(blocks, start) if start else BEGINNING
+        return low, _locate(blocks, stop) if stop < total else END
 
 
 def columns_between(low: Position, high: Position, block: Block) -> Int64s:
@@ -78,16 +60,17 @@ def _between(
     return found
 
 
-def _locate(stretches: list[Stretch], number: int) -> Position:
+def _locate(blocks: Sequence[Block], number: int) -> Position:
     """The position of the column that stands for this transaction. Only blocks near it are unpacked."""
-    low = _reaching([(stretch.first, stretch.span.transactions) for stretch in stretches], number)
-    high = _reaching([(stretch.last, stretch.span.transactions) for stretch in stretches], number)
-    before = sum(stretch.span.transactions for stretch in stretches if stretch.last < low)
-    near = [stretch for stretch in stretches if stretch.last >= low and stretch.first <= high]
-    size, filled = sum(stretch.block.columns.size + 1 for stretch in near), 0
+    stretches = [(*stretch, block) for block in blocks for stretch in block.stretches]
+    low = _reaching([(first, span.transactions) for first, _, span, _ in stretches], number)
+    high = _reaching([(last, span.transactions) for _, last, span, _ in stretches], number)
+    before = sum([span.transactions for _, last, span, _ in stretches if last < low])
+    near = [(span, block) for first, last, span, block in stretches if last >= low and first <= high]
+    size, filled = sum([block.columns.size + 1 for _, block in near]), 0
     times, partitions, offsets = np.empty((3, size), np.int64)
     listed = _Listed(times, partitions, offsets, np.empty(size))
-    for _, _, span, block in near:
+    for span, block in near:
         filled = _list(block.columns, span, (block.partition, block.start), listed, filled)
     # `near` ascends by partition and offset, so a stable sort by time gives the full order.
     column = _reached(listed.weights, times[:filled].argsort(kind="stable"), number - before + 0.5)

@@ -15,7 +15,7 @@ from miner.store.budget import Budget
 from miner.store.columns import Columns
 from miner.store.compression import compress
 from miner.store.intervals import Interval
-from miner.store.packing import join
+from miner.store.joining import join
 from miner.store.schedules import SCHEDULES, compression_count
 from miner.store.window import Window
 from miner.times import Time, parse_time

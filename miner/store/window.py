@@ -2,21 +2,22 @@
 
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
 from miner.store.block import Block, Range, losses_of
 from miner.store.columns import Columns
-from miner.store.intervals import BEGINNING, END, Interval, columns_between, stretches_of
-from miner.store.packing import PackedColumns, join
+from miner.store.intervals import BEGINNING, END, Interval, columns_between
+from miner.store.joining import Excerpt, join
+from miner.store.packing import PackedColumns
 
 
 class Window:
     """An interval of a snapshot of blocks, from any number of partitions. Later ingest does not change it."""
 
     def __init__(self, blocks: Iterable[Block], interval: Interval | None = None) -> None:
-        self._snapshot = sorted(blocks, key=lambda block: (block.partition, block.start))
+        self._snapshot = sorted(blocks, key=attrgetter("partition", "start"))
         self.interval = interval or Interval()
         self._low, self._high = self.interval.positions(self._snapshot)
         self.blocks = [block for block in self._snapshot if self._overlaps(block)]
@@ -54,8 +55,8 @@ class Window:
     def losses(self) -> list[tuple[int, int, int]]:
         """The first time, last time and size of each run of lost offsets that overlaps the interval."""
         found = []
-        for _, group in groupby(self._snapshot, key=lambda block: block.partition):
-            blocks = list(group)
+        for partition in sorted({block.partition for block in self._snapshot if block.losses}):
+            blocks = [block for block in self._snapshot if block.partition == partition]
             for loss in losses_of(blocks):
                 first, last = _times_around(loss, blocks)
                 if self._low < self._high and last >= self._low[0] and first <= self._high[0]:
@@ -65,17 +66,16 @@ class Window:
     def _overlaps(self, block: Block) -> bool:
         # An interval by number can end among the transactions that the column at `_high` stands for.
         closed = block.level > 0 and self.interval.stop is not None
-        return any(
-            self._low <= stretch.last
-            and (stretch.first < self._high or (closed and stretch.first == self._high))
-            for stretch in stretches_of(block)
-        )
+        for first, last, _ in block.stretches:
+            if self._low <= last and (first < self._high or (closed and first == self._high)):
+                return True
+        return False
 
-    def _select(self, block: Block) -> PackedColumns:
+    def _select(self, block: Block) -> PackedColumns | Excerpt:
         packed = block.columns
-        if all(self._low <= stretch.first and stretch.last < self._high for stretch in stretches_of(block)):
+        if all(self._low <= stretch.first and stretch.last < self._high for stretch in block.stretches):
             return packed
-        return packed.take(columns_between(self._low, self._high, block))
+        return Excerpt.of(packed, columns_between(self._low, self._high, block))
 
 
 def _times_around(loss: Range, blocks: list[Block]) -> tuple[int, int]:

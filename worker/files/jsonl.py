@@ -6,7 +6,8 @@ from dataclasses import astuple, dataclass
 import numpy as np
 
 from miner.store.columns import NO_SEQUENCE, Columns
-from miner.store.packing import PackedColumns, join
+from miner.store.joining import join
+from miner.store.packing import PackedColumns
 from schemas.limits import MAX_RECORD_BYTES
 from worker.decoding.decoder import Decoded, Decoder, Rejection
 from worker.decoding.fields import KEY, Fields

@@ -11,7 +11,7 @@ from miner.errors import Cancelled
 from miner.store.block import Block, Range, aligned_stop, cut
 from miner.store.budget import MIN_BYTES, MIN_COLUMNS
 from miner.store.compression import compress
-from miner.store.packing import join
+from miner.store.joining import join
 from miner.store.pbv import PBV
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.writer import Writer

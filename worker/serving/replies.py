@@ -1,6 +1,6 @@
 """Encodes results as the parts of a reply, each small enough for one record."""
 
-import uuid
+import secrets
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -69,7 +69,7 @@ def parts(chunks: Sequence[bytes], **facts: Any) -> list[bytes]:
             filled = 0
         groups[-1].append(msgspec.Raw(chunk))
         filled += len(chunk) + 1
-    same = {"status": "ok", "reply_id": uuid.uuid4().hex, "parts": len(groups), **facts}
+    same = {"status": "ok", "reply_id": secrets.token_hex(16), "parts": len(groups), **facts}
     return [msgspec.json.encode(Reply(part=n, results=group, **same)) for n, group in enumerate(groups, 1)]
 
 
