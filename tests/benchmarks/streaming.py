@@ -5,8 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
-from itertools import count, cycle, islice
+from contextlib import closing, contextmanager
+from itertools import count, cycle, islice, product
 from pathlib import Path
 from statistics import median, quantiles
 
@@ -21,6 +21,7 @@ from tests.waiting import wait_until
 from worker.kafka.connection import produce
 
 RECORDS = 4_000_000
+TURNS, TRIPS = 10, 500
 BUDGET = ("--memory", "32MiB")  # a quarter of what the records need, so that compression runs
 SMALL_REQUEST = {"limit": 10, "interval": {"last_transactions": 100}}
 # Sixty baskets that each lack another item: 2^60 closed sets, and nothing to report.
@@ -88,15 +89,18 @@ def latency(_folder):
     with kafka() as deploy, deploy() as deployment:
         for topic in ("echo.requests", "echo.replies"):
             deployment.cluster.ensure(topic, 1, {}, {})
-        with subprocess.Popen(
-            [sys.executable, peers.__file__, "echo", deployment.broker.address, "echo", "6000"]
-        ):
-            echo = list(islice(_round_trips(deployment, "echo", SMALL_REQUEST), 6000))[4000:]
         worker = deployment.start(*BUDGET)
         fill(deployment, ({"items": basket} for basket in baskets(10_000)), 10_000)
         name, at_once = deployment.topics.name, SMALL_REQUEST | {"fresh": False}
-        fresh = list(islice(_round_trips(deployment, name, SMALL_REQUEST), 4000))[2000:]
-        idle = list(islice(_round_trips(deployment, name, at_once), 2000))
+        services = ("echo", SMALL_REQUEST), (name, SMALL_REQUEST), (name, at_once)
+        echo, fresh, idle = samples = [], [], []
+        arguments = "echo", deployment.broker.address, "echo", str(TURNS * TRIPS)
+        with subprocess.Popen([sys.executable, peers.__file__, *arguments]):
+            # The broker speeds up as Java compiles it, so the services take turns, and half is dropped.
+            for turn, (service, seconds) in product(range(TURNS), zip(services, samples, strict=True)):
+                with closing(_round_trips(deployment, *service)) as trips:
+                    taken = list(islice(trips, TRIPS))
+                seconds += taken[TRIPS // 10 :] * (turn >= TURNS // 2)
         worker.stop()
         fill(deployment, ({"items": basket} for basket in baskets()), 2 * RECORDS)
         worker, busy = deployment.start(*BUDGET), []
@@ -153,11 +157,12 @@ def _round_trips(deployment, name, request):
     producer = deployment.connection.producer({"linger.ms": 0})
     consumer = deployment.connection.consumer("bench", {})
     consumer.assign([TopicPartition(f"{name}.replies", 0, deployment.cluster.ends(f"{name}.replies")[0])])
-    for number in count():
-        value = json.dumps(request | {"id": number})
-        started = time.perf_counter()
-        producer.produce(f"{name}.requests", value, partition=0)
-        reply = consumer.poll(60)
-        yield time.perf_counter() - started
-        assert b'"error"' not in reply.value()
-        producer.poll(0)
+    with closing(consumer):
+        for number in count():
+            value = json.dumps(request | {"id": number})
+            started = time.perf_counter()
+            producer.produce(f"{name}.requests", value, partition=0)
+            reply = consumer.poll(60)
+            yield time.perf_counter() - started
+            assert b'"error"' not in reply.value()
+            producer.poll(0)
