@@ -1,5 +1,6 @@
 """Runs the itemset search: the root on one thread, then its children on whichever thread is free."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +12,12 @@ from miner.lcm.masks import Fetched, Masks, explore, low_bits
 from miner.lcm.path import Path, shortest, worth_visiting
 from miner.lcm.rows import copy_row, fetch
 from miner.search.goal import Goal, Query
+from miner.search.lowering import from_the_top
 from miner.search.sink import Found, Sink, collect, halted, next_task, out_of_room
 from miner.store.columns import Columns
 
 _FEW_ENTRIES = 3000
+_QUICK_ROOT_ENTRIES = 2_000_000
 _NEXT_ITEM = len(Node._fields)
 
 
@@ -54,12 +57,19 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
     if query.exclude.size:
         excluded = columns.names.find(query.exclude)
         labels[excluded[excluded >= 0]] = LEFT_OUT
-    root = Workspace.sized(columns.size, len(columns.items), len(labels), room=1)
-    root.path.chosen[: len(included)] = included
     everything = _Everything(columns.bounds, weights, columns.items, labels, count)
-    base = Node(len(included), 0, 0, 0, 0, 0, 0, 0)
-    small = len(columns.items) < _FEW_ENTRIES
-    found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control, small)
+    search = partial(_find, everything, included, query)
+    if len(columns.items) < _FEW_ENTRIES:
+        return search(goal)
+    return from_the_top(search, goal, query, lambda: columns.item_counts(weights))
+
+
+def _find(everything: _Everything, included: Int32s, query: Query, goal: Goal) -> list[Found]:
+    entries = len(everything.items)
+    root = Workspace.sized(len(everything.weights), entries, len(everything.labels), room=1)
+    root.path.chosen[: len(included)] = included
+    base, brief = Node(len(included), 0, 0, 0, 0, 0, 0, 0), entries < _QUICK_ROOT_ENTRIES
+    found = collect(lambda sink, _: _plant(sink, goal, everything, base, root), goal, 1, query.control, brief)
     top = Node(*root.stack[0, :_NEXT_ITEM].tolist())
     if not top.candidates:
         return found
@@ -72,7 +82,9 @@ def find_itemsets(columns: Columns, query: Query, goal: Goal) -> list[Found]:
             mine.masks.copy_top(root.masks, top.rows)
         _search(sink, goal, top, root.lists, mine)
 
-    return found + collect(search, goal, min(query.threads, top.candidates), query.control, small)
+    return found + collect(
+        search, goal, min(query.threads, top.candidates), query.control, entries < _FEW_ENTRIES
+    )
 
 
 @kernel

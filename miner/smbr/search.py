@@ -8,6 +8,7 @@ from miner.arrays import Int32s, Int64s, row_numbers
 from miner.errors import TooManyPatterns
 from miner.jit import at, kernel, step
 from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal, Query
+from miner.search.lowering import from_the_top
 from miner.search.ordering import sort_by_count
 from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, reserve, threshold
 from miner.smbr.containment import is_echo, new_memo, remember, state_of, uncontained
@@ -99,13 +100,13 @@ def find_sequences(
         return [], columns.names
     table = Table.of(columns, sequences, ids, gap_us)
     root, wanted = Stacks.root(table, len(ids)), Included.of(table, np.flatnonzero(np.isin(ids, included)))
-    threads = min(query.threads, len(ids))
+    threads, small = min(query.threads, len(ids)), len(table.items) < _FEW_SPOTS
 
     def run(goal: Goal, wanted: Included = wanted) -> list[Found]:
         def search(sink: Sink, room: int) -> None:
             _search(sink, goal, table, wanted, root, Workspace.sized(table, len(ids), room))
 
-        return collect(search, goal, threads, query.control, small=len(table.items) < _FEW_SPOTS)
+        return collect(search, goal, threads, query.control, small)
 
     # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little.
     if table.has_sets and len(ids) <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * sequences.size:
@@ -113,13 +114,14 @@ def find_sequences(
             table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), Included.of(table, ids[:0]))
         )
     if goal.kind == FREQUENT or not table.gapped:
-        return run(goal), columns.names.take(ids)
+        found = run(goal) if small else from_the_top(run, goal, query, lambda: counts)
+        return found, columns.names.take(ids)
     for min_count in _thresholds(goal, int(root.counts[0])):
         unbounded = goal._replace(min_count=min_count, max_length=LONGEST, limit=NO_LIMIT)
-        found = uncontained(run(unbounded), goal, query)
-        if len(found.counts) > goal.limit:
+        sifted = uncontained(run(unbounded), goal, query)
+        if len(sifted.counts) > goal.limit:
             break
-    return [found], columns.names.take(ids)
+    return [sifted], columns.names.take(ids)
 
 
 def _narrow_partners(table: Table, pairs: list[Found]) -> None:

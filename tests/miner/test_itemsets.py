@@ -67,6 +67,18 @@ def test_a_superset_with_an_earlier_item_makes_a_set_not_closed():
     assert pairs(miner.itemsets(window_of([["a", "b"]] * 2), min_count=1)) == [(("a", "b"), 2)]
 
 
+@pytest.mark.parametrize("kind", ["closed", "frequent"])
+@pytest.mark.parametrize("options", [{}, {"min_length": 3}, {"include": ["i3"]}, {"exclude": ["i0"]}])
+def test_the_top_of_a_large_window_is_the_start_of_all_its_sets(kind, options):
+    draw = random.Random(0)
+    window = window_of([[f"i{i}" for i in range(40) if draw.random() < 1.5 / (i + 2)] for _ in range(3000)])
+    everything = pairs(miner.itemsets(window, kind=kind, min_count=2, **options))
+    for limit in (1, 7, 100, 1500):
+        for threshold in ({}, {"min_count": 2}):
+            found = miner.itemsets(window, kind=kind, limit=limit, **options, **threshold)
+            assert (pairs(found), found.truncated) == (everything[:limit], True)
+
+
 def test_a_limit_alone_is_quick_among_2_to_the_70_ties():
     basket = [f"i{i:02}" for i in range(70)]
     found = miner.itemsets(window_of([basket, basket]), kind="frequent", limit=72)

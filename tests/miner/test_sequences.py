@@ -164,6 +164,8 @@ def test_several_threads_equal_brute_force(kind, max_gap, widest):
     expected = naive.sequences(database, **options)
     assert pairs(miner.sequences(window, threads=3, **options)) == expected
     assert pairs(miner.sequences(window, threads=3, limit=15, **options)) == expected[:15]
+    if kind != "maximal":
+        assert pairs(miner.sequences(window, limit=15, kind=kind, max_gap=max_gap)) == expected[:15]
 
 
 @settings(max_examples=100)

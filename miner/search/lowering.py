@@ -1,0 +1,44 @@
+"""Finds the top patterns by trying high thresholds first.
+
+A search raises its own threshold as it finds patterns, but from a low start it wades through rare items
+until then. A search at a higher threshold is cheap, and if it finds more than `limit`, they are the top ones.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from miner.arrays import Int64s
+from miner.search.goal import MAXIMAL, NO_LIMIT, Goal, Query
+from miner.search.sink import Found
+
+# Tries stop this many times above the goal's threshold. One that was asked for is likely to be needed.
+_MARGIN, _MARGIN_IF_ASKED = 2, 8
+_SHORTEST_STEP, _LONGEST_STEP = 1.25, 8
+_LEAST_STEEPNESS = 1.5
+
+
+def from_the_top(
+    search: Callable[[Goal], list[Found]], goal: Goal, query: Query, item_counts: Callable[[], Int64s]
+) -> list[Found]:
+    """What `search(goal)` finds, at least up to the limit and one more."""
+    if goal.limit == NO_LIMIT or goal.kind == MAXIMAL:  # what is maximal depends on the threshold
+        return search(goal)
+    # With fewer frequent items than this, there are too few sets.
+    counts, needed = item_counts(), goal.limit.bit_length()
+    min_count = int(np.partition(counts, -needed)[-needed]) // 2 if len(counts) >= needed else 0
+    while min_count >= goal.min_count * (_MARGIN_IF_ASKED if query.has_threshold else _MARGIN):
+        found = search(goal._replace(min_count=min_count))
+        if sum(len(part.counts) for part in found) > goal.limit:
+            return found
+        min_count = int(min_count / _step(found, min_count, 2 * goal.limit))
+    return search(goal)
+
+
+def _step(found: list[Found], min_count: int, wanted: int) -> float:
+    """How many times lower a threshold gives as many patterns as wanted, if their number follows a power."""
+    size = 1 + sum(len(part.counts) for part in found)
+    above = 1 + sum(np.count_nonzero(part.counts >= min_count * _SHORTEST_STEP) for part in found)
+    steepness = max(math.log(size / above, _SHORTEST_STEP), _LEAST_STEEPNESS)
+    return min(max(math.pow(wanted / size, 1 / steepness), _SHORTEST_STEP), _LONGEST_STEP)
