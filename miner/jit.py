@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
@@ -22,9 +23,14 @@ def _checksum(folder: Traversable) -> int:
     return sum(sources) & 0xFFFFFFFF
 
 
-# numba notices a change to a kernel's own file, but not to what it inlines from others. So that an upgrade
-# never runs stale code, a kernel's name in the cache depends on all of this package's source.
-_EDITION = f"_{_checksum(files('miner')):08x}"
+@cache
+def _edition(package: str) -> str:
+    """numba notices a change to a kernel's own file, but not to what it inlines from others.
+
+    So that an upgrade never runs stale code, a kernel's name in the cache depends on all the source of its
+    own package and of this one.
+    """
+    return f"_{_checksum(files(package)):08x}" + ("" if package == "miner" else _edition("miner"))
 
 
 def kernel(function: F) -> F:
@@ -33,7 +39,7 @@ def kernel(function: F) -> F:
     Kernels allocate nothing: callers pass the output arrays in. That lets numba drop reference
     counting, which would otherwise cost two atomic operations per array on every inner call.
     """
-    function.__qualname__ += _EDITION
+    function.__qualname__ += _edition(function.__module__.rpartition(".")[0])
     compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
     with suppress(RuntimeError):  # no folder is writable, so every start compiles
         compiled.enable_caching()

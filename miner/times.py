@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -20,6 +21,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
+_EXACT_AS_FLOAT = 1 << 46  # even once it is scaled
 
 _UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND}
 _UNITS |= {"s": SECOND, "ms": 1000, "us": 1}
@@ -43,15 +45,32 @@ def parse_time(value: Any) -> int:
 
 
 def parse_times(values: Sequence[Any]) -> Int64s:
-    """`parse_time` for many values. Each distinct value is read once, and plain integers all at once."""
+    """`parse_time` for many values. Each distinct text is read once, and the usual forms all at once."""
     kinds = set(map(type, values))
-    if kinds == {int} and min(values) >= 0 and max(values) < 1 << 63:
-        numbers = np.array(values, np.int64)
-        return _scale_epoch(numbers, numbers)  # type: ignore[no-any-return]
+    if kinds and kinds <= {int, float}:
+        with suppress(OverflowError):
+            numbers = np.array(values, np.float64 if float in kinds else np.int64)
+            if numbers.min() >= 0 and numbers.max() < (1 << 63 if len(kinds) == 1 else _EXACT_AS_FLOAT):
+                return _scale_epoch(numbers, numbers).round().astype(np.int64)  # type: ignore[no-any-return]
     if kinds != {str}:
         return np.fromiter(map(parse_time, values), np.int64, len(values))
-    parsed = {text: parse_time(text) for text in set(values)}
+    texts = list(set(values))
+    try:
+        parsed = dict(zip(texts, _iso_times(texts), strict=True))
+    except (ValueError, TypeError, IndexError):
+        parsed = {text: parse_time(text) for text in texts}
     return np.fromiter(map(parsed.__getitem__, values), np.int64, len(values))
+
+
+def _iso_times(texts: list[str]) -> list[int]:
+    """Raises unless all begin as in 2027-, and all or none have an offset."""
+    moments = list(map(datetime.fromisoformat, texts))
+    epoch = _EPOCH if moments[0].tzinfo else _EPOCH.replace(tzinfo=None)
+    ages = [moment - epoch for moment in moments]
+    times = [(age.days * 86_400 + age.seconds) * SECOND + age.microseconds for age in ages]
+    if {text[4] for text in texts} != {"-"} or min(times) < _EARLIEST or max(times) > _LATEST:
+        raise ValueError
+    return times
 
 
 def _microseconds(value: Any) -> int:

@@ -1,7 +1,9 @@
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, timezone
 
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from miner import InvalidInput
 from miner.times import parse_duration, parse_time, parse_times
@@ -29,6 +31,25 @@ MIDNIGHT = 1_798_848_000  # 2027-01-02
 def test_every_spelling_gives_the_same_time(value):
     assert parse_time(value) == MIDNIGHT * 10**6
     assert parse_times([value, value]).tolist() == [MIDNIGHT * 10**6] * 2
+
+
+OFFSETS = st.none() | st.integers(-1439, 1439).map(lambda minutes: timezone(timedelta(minutes=minutes)))
+NUMBERS = st.integers(0, 10**13) | st.integers(-(10**10), 10**19) | st.floats(0, 1e10) | st.floats()
+TEXTS = st.datetimes(timezones=OFFSETS).map(datetime.isoformat) | st.sampled_from(
+    ["20270102111", "1798848000"]
+)
+
+
+@given(st.lists(NUMBERS, max_size=3) | st.lists(TEXTS, max_size=3))
+@example(["0001-01-01T00:00:00+01:00"])
+def test_a_time_is_the_same_whatever_it_is_read_with(values):
+    try:
+        expected = list(map(parse_time, values))
+    except InvalidInput:
+        with pytest.raises(InvalidInput):
+            parse_times(values)
+    else:
+        assert parse_times(values).tolist() == expected
 
 
 @pytest.mark.parametrize(

@@ -195,6 +195,15 @@ def test_a_record_is_malformed_exactly_when_msgspec_says_so():
             )
 
 
+@pytest.mark.parametrize("name", ["商品", "a/b", "🛒", "a\tb", "größe"])
+def test_a_key_may_be_written_with_or_without_escapes(name):
+    spellings = json.dumps(name), json.dumps(name, ensure_ascii=False), json.dumps(name).replace("/", "\\/")
+    values = [
+        f'{{"\\u540d": 1, {spelling}: ["a"], {spelling[:-1]}\\u0022": 2}}'.encode() for spelling in spellings
+    ]
+    assert baskets_in(Decoder(Fields(name)).decode(values)) == [["a"]] * 3
+
+
 def test_a_chosen_field_may_hold_a_single_item():
     assert baskets_in(decode([{"data": {"page": "/cart"}}], items="data.page")) == [["/cart"]]
     assert baskets_in(decode([{}], [b"/cart"], items="@key")) == [["/cart"]]

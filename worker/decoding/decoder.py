@@ -18,7 +18,8 @@ from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.decoding.fields import KEY, Fields
 from worker.decoding.items import read_items
 from worker.decoding.paths import Tree, paths_in
-from worker.decoding.walk import Doubt, Found, Shape, walk
+from worker.decoding.scalars import Doubt
+from worker.decoding.walk import Found, Shape, walk
 
 Reason = Literal["tombstone", "malformed", "missing_items", "invalid_field", "too_large"]
 

@@ -5,12 +5,11 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from miner.arrays import Int32s, Int64s, row_numbers, sizes_of
+from miner.arrays import Int32s, Int64s, row_numbers, run_bounds, sizes_of
 from miner.store.names import Names
 from schemas.limits import MAX_ITEM_BYTES
+from worker.decoding.scalars import BACKSLASH
 from worker.decoding.walk import Found, Shape
-
-_BACKSLASH = ord("\\")
 
 
 class Baskets(NamedTuple):
@@ -35,18 +34,15 @@ def read_items(found: Found) -> Baskets:
 
 
 def _unusual(names: Names) -> Int64s:
-    marks = np.flatnonzero((names.text == _BACKSLASH) | (names.text > 127))
-    return np.unique(np.searchsorted(names.stops, marks, side="right")) if len(marks) else marks
+    marks = np.flatnonzero((names.text == BACKSLASH) | (names.text > 127))
+    owners = np.searchsorted(names.stops, marks, side="right")
+    return owners[run_bounds(owners)[:-1]]
 
 
 def _unescape(names: Names, unusual: Int64s) -> tuple[Names, Int32s, Int64s]:
     """The distinct names once read, each old name's place among them, and their faults."""
-    text, spelled = names.text.tobytes(), []
-    for start, stop in zip(names.starts[unusual].tolist(), names.stops[unusual].tolist(), strict=True):
-        try:
-            spelled.append(msgspec.json.decode(b'"%b"' % text[start:stop]).encode())
-        except (msgspec.DecodeError, UnicodeError):
-            spelled.append(b"\xff")  # no valid name has this byte
+    spans = map(slice, names.starts[unusual].tolist(), names.stops[unusual].tolist())
+    spelled = _read_strings(list(map(names.text.tobytes().__getitem__, spans)))
     sizes = np.fromiter(map(len, spelled), np.int64, len(spelled))
     places = np.arange(names.size)
     places[unusual] = names.size + np.arange(len(unusual))
@@ -57,3 +53,14 @@ def _unescape(names: Names, unusual: Int64s) -> tuple[Names, Int32s, Int64s]:
         Shape.INVALID
     )
     return distinct, ids, faults
+
+
+def _read_strings(spellings: list[bytes]) -> list[bytes]:
+    """JSON strings without their quotes, as UTF-8. A bad one becomes a byte that no valid name has."""
+    try:
+        return list(map(str.encode, msgspec.json.decode(b'["%b"]' % b'","'.join(spellings))))
+    except (msgspec.DecodeError, UnicodeError):
+        if len(spellings) == 1:
+            return [b"\xff"]
+        half = len(spellings) // 2
+        return _read_strings(spellings[:half]) + _read_strings(spellings[half:])

@@ -14,6 +14,7 @@ class Tree(NamedTuple):
     """Node 0 is the record, and the nodes up to `items` are the path to its items."""
 
     keys: Names  # as in JSON, with their quotes
+    codes: Int64s  # for each byte of the keys, the code point that it is part of
     parents: Int64s
     fields: Int64s  # which of the other paths ends at the node, or -1
     items: int
@@ -24,8 +25,10 @@ class Tree(NamedTuple):
     def of(cls, items: str, others: list[str], bare_items: bool) -> "Tree":
         ends = [() if path == KEY else tuple(steps_of(path)) for path in (items, *others)]
         nodes = list(dict.fromkeys(end[:depth] for end in ends for depth in range(len(end) + 1)))
+        keys = [msgspec.json.encode("".join(node[-1:])).decode() for node in nodes]
         return cls(
-            keys=Names.of(msgspec.json.encode("".join(node[-1:])).decode() for node in nodes),
+            keys=Names.of(keys),
+            codes=np.array([ord(letter) for key in keys for letter in key for _ in letter.encode()]),
             parents=np.array([nodes.index(node[:-1]) for node in nodes]),
             fields=np.array([ends.index(node) - 1 if node in ends else -1 for node in nodes]),
             items=len(ends[0]),
