@@ -8,7 +8,7 @@ import numpy as np
 
 from miner.arrays import Bools, Int32s, Int64s, sizes_of
 from miner.jit import at, kernel, step
-from miner.machine import lowest_bit
+from miner.machine import lowest_bit, prefetch
 from miner.ragged import take_rows
 from miner.search.control import Control
 from miner.search.sink import Found
@@ -139,6 +139,9 @@ def _pack(
 ) -> None:
     depth, width, token_bits, index_bits = layout
     for i in range(len(keys)):
+        far, near = tied.places[at(min(i + 16, len(keys) - 1))], tied.places[at(min(i + 8, len(keys) - 1))]
+        prefetch(bounds, result[at(far)])
+        prefetch(tokens, bounds[at(result[at(near)])] + depth)
         pattern = result[at(tied.places[i])]
         start = bounds[at(pattern)] + depth
         taken = min(width, bounds[at(pattern + 1)] - start)

@@ -1,6 +1,5 @@
 """Every metric. The timed ones are observed where they happen; a scrape reads the others off the state."""
 
-import time
 from collections import Counter as Tally
 from collections.abc import Iterator
 from typing import get_args
@@ -10,6 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 
 from miner.times import SECOND
 from schemas.request import TYPES
+from worker import clock
 from worker.decoding.decoder import Reason
 from worker.serving.status import exact_after, time_range
 from worker.state import State, all_blocks
@@ -49,7 +49,7 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         yield from self._of_owned_partitions()
-        now_us = round(time.time() * SECOND)
+        now_us = clock.now_us()
         blocks = all_blocks(self._state.snapshot())
         levels: Tally[int] = Tally({0: 0})
         for block in blocks:

@@ -12,10 +12,11 @@ from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.intervals import Interval
 from miner.store.window import Window
-from miner.times import SECOND, parse_duration, parse_time
+from miner.times import parse_duration, parse_time
 from schemas import request as messages
 from schemas.limits import MAX_PATTERNS
 from schemas.request import AnyRequest
+from worker import clock
 from worker.errors import RequestError
 from worker.serving import replies
 from worker.serving.status import describe
@@ -31,7 +32,7 @@ class Context:
     """The circumstances of one request. `exact_window` replaces compressed blocks with the original input."""
 
     id: str | int | None = None
-    asked_at_us: int = field(default_factory=lambda: round(time.time() * SECOND))
+    asked_at_us: int = field(default_factory=clock.now_us)
     started: float = field(default_factory=time.monotonic)
     control: Control = field(default_factory=lambda: Control(MAX_PATTERNS))
     threads: int | None = None
@@ -45,7 +46,7 @@ def answer(request: AnyRequest, snapshot: Snapshot, context: Context) -> list[by
     kind = str(request.__struct_config__.tag)
     try:
         if isinstance(request, messages.Status):
-            now_us = round(time.time() * SECOND)
+            now_us = clock.now_us()
             rows = [describe(partition, held, now_us) for partition, held in snapshot.items()]
             facts, chunks = replies.of_status(rows)
         else:

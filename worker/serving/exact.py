@@ -1,6 +1,5 @@
 """`accuracy: exact`: swaps the compressed blocks of an interval for the input that they were made from."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -10,7 +9,8 @@ from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.intervals import Interval
 from miner.store.window import Window
-from miner.times import SECOND, to_datetime
+from miner.times import to_datetime
+from worker import clock
 from worker.errors import RequestError
 from worker.ingest.replay import Expired, Replayer
 from worker.kafka.cluster import Cluster
@@ -81,7 +81,7 @@ class ExactWindows:
 
 
 def _unavailable(blocks: list[Block], gone: list[Block]) -> RequestError:
-    last_gone = exact_after(blocks, round(time.time() * SECOND), gone) or 0
+    last_gone = exact_after(blocks, clock.now_us(), gone) or 0
     earliest = to_datetime(last_gone + 1).isoformat().replace("+00:00", "Z")
     return RequestError(
         "history_unavailable",
