@@ -139,7 +139,7 @@ class Client:
             consumer = self._replies
             record = {"value": msgspec.json.encode(request), "headers": [(_CORRELATION, token)]}
             produce(self._requests, self.topics.requests, **record, on_delivery=_raise_if_failed)
-            for message in self._listen(consumer, requests.timeout_s(request) + _FAILOVER_S):
+            for message in self._listen(consumer, requests.timeout_s(request.timeout) + _FAILOVER_S):
                 if (_CORRELATION, token) not in headers_of(message):
                     continue
                 part = replies.decode(message.value() or b"")

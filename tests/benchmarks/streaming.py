@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
+from datetime import UTC, datetime, timedelta
 from itertools import count, cycle, islice, product
 from pathlib import Path
 from statistics import median, quantiles
@@ -64,7 +65,13 @@ def fill(deployment, records, total=RECORDS):
 def ingest(_folder):
     row = table("Ingest", "Reader", "Records a second", "Ratio")
     data = baskets()
-    with kafka() as deploy, deploy() as plain, deploy() as mapped, deploy(partitions=100) as wide:
+    with (
+        kafka() as deploy,
+        deploy() as plain,
+        deploy() as timed,
+        deploy() as mapped,
+        deploy(partitions=100) as wide,
+    ):
         fill(plain, ({"items": basket} for basket in data))
         rounds = [(_peer(plain, "loads", RECORDS), _rate(deploy, plain)) for _ in range(3)]
         loads, ours = map(median, zip(*rounds, strict=True))
@@ -72,6 +79,13 @@ def ingest(_folder):
         row("A loop that only calls `json.loads`", round(loads), f"the worker is {times(ours / loads)}")
         quix = _peer(plain, "quix", 300_000, QUIX_PYTHON)
         row("Quix Streams, a count for each item", round(quix), f"the worker is {times(ours / quix)}")
+        fill(timed, ({"items": basket, **_event(number)} for number, basket in enumerate(data)))
+        slower, rate = _peer(timed, "loads", RECORDS), _rate(deploy, timed)
+        row(
+            "The worker, with an ISO time and a sequence id in each",
+            round(rate),
+            f"{times(rate / slower)} that loop on them",
+        )
         plain.send({"items": [j for j in range(60) if j != i], "timestamp": 0} for i in range(60))
         fill(plain, ({"items": basket} for basket in data))
         fill(mapped, ({"order": {"lines": [{"sku": item, "qty": 1} for item in basket]}} for basket in data))
@@ -79,9 +93,18 @@ def ingest(_folder):
         for name, rate in (
             ("while a long query runs", lambda: _rate(deploy, plain, long_query_after=RECORDS + 60)),
             ("from `order.lines.sku`", lambda: _rate(deploy, mapped, "--items-field", "order.lines.sku")),
+            ("in a budget of 8 MiB", lambda: _rate(deploy, plain, "--memory", "8MiB")),
             ("from 100 partitions, in 256 MiB", lambda: _rate(deploy, wide, "--memory", "256MiB")),
         ):
             row(f"The worker, {name}", round(found := rate()), f"{found / ours:.0%} of its own rate")
+
+
+def _event(number):
+    time = datetime(2027, 1, 2, tzinfo=UTC) + timedelta(milliseconds=7 * number)
+    return {
+        "timestamp": time.isoformat(timespec="milliseconds"),
+        "sequence": f"customer-{number * 7919 % 50_000}",
+    }
 
 
 def latency(_folder):

@@ -31,7 +31,7 @@ def answer_from_file(path: Path, options: FileOptions, fields: dict[str, Any]) -
         pbv.extend_columns(transactions.columns())
         context, done = Context(id=request.id), threading.Event()
         threading.Thread(
-            target=_time_out, args=(requests.timeout_s(request), compilations, context, done)
+            target=_time_out, args=(requests.timeout_s(request.timeout), compilations, context, done)
         ).start()
         try:
             parts = answer(request, {0: pbv.blocks}, context)

@@ -44,7 +44,7 @@ class Job:
         try:
             self.request = requests.parse(message.value())
             self.kind = str(self.request.__struct_config__.tag)
-            self.deadline = self.context.started + requests.timeout_s(self.request)
+            self.deadline = self.context.started + requests.timeout_s(self.request.timeout)
         except RequestError as error:
             self.request, self.kind, self.deadline = error, "invalid", float("inf")
 

@@ -3,6 +3,7 @@
 import difflib
 import re
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, cast
 
 import msgspec
@@ -40,7 +41,7 @@ def convert(fields: dict[str, Any]) -> AnyRequest:
         request = cast(AnyRequest, msgspec.convert(fields, TYPES[kind]))
     except msgspec.ValidationError as error:
         raise RequestError("invalid_request", _explain(str(error), kind)) from None
-    timeout_s(request)
+    timeout_s(request.timeout)
     return request
 
 
@@ -52,9 +53,10 @@ def identify(value: bytes | None, key: bytes | None) -> str | int | None:
     return None if key is None else key.decode(errors="backslashreplace")[:MAX_ID_LENGTH]
 
 
-def timeout_s(request: AnyRequest) -> float:
+@lru_cache(maxsize=16)  # most requests have the same
+def timeout_s(timeout: str | float) -> float:
     try:
-        seconds = parse_duration(request.timeout, "timeout") / SECOND
+        seconds = parse_duration(timeout, "timeout") / SECOND
     except InvalidInput as error:
         raise RequestError("invalid_request", str(error)) from None
     if not 0 < seconds <= MAX_TIMEOUT_S:
