@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
+from miner.errors import InvalidInput
 from miner.jit import at, step
 from miner.lcm.masks import Fetched, Masks, fits_masks, load
 from miner.lcm.path import Path, report, shortest
@@ -56,7 +57,11 @@ class Lists(NamedTuple):
 
     @classmethod
     def sized(cls, rows: int, entries: int, items: int, room: int) -> "Lists":
-        row_room, item_room = room * (entries + HEAD * rows + 64), room * (items + 64)
+        if (places := entries + HEAD * rows + 64) > _MOST_PLACES:
+            raise InvalidInput(
+                f"The interval holds {entries:,} items, too many to search. Ask about a shorter one."
+            )
+        row_room, item_room = room * places, room * (items + 64)
         return cls(
             rows=np.empty(min(row_room, _MOST_PLACES), np.int32),
             holders=np.empty(row_room, np.uint32),
@@ -93,7 +98,7 @@ def descend(
     (lists, masks), fetched = to, source.fetched
     dead_end = Node(0, 0, 0, 0, 0, 0, 0, 0)
     min_count = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
-    frequent = _count(source, lists, min_count)
+    frequent = _count(source, lists, base.row_stop, min_count)
     candidates, items, perfect = _sort_out(goal, path, source, lists, base, frequent)
     if perfect < 0:
         return dead_end
@@ -122,21 +127,21 @@ def descend(
 
 
 @step
-def _count(source: Projection, lists: Lists, min_count: int) -> int:
+def _count(source: Projection, lists: Lists, first: int, min_count: int) -> int:
     """Lists the frequent items in `lists.frequent`, with their counts. Returns how many.
 
-    It pads the entries to whole groups with a spare item, which is never frequent.
+    The entries begin at `lists.rows[first]`. They are padded to whole groups with a spare item.
     """
-    fetched, tally, frequent = source.fetched, lists.tally, 0
-    fill_chunk(fetched.items, len(fetched.items), len(tally) - 1)
-    fill_chunk(fetched.owners, len(fetched.items), 0)
+    fetched, padded, tally, frequent = source.fetched, lists.rows[first:], lists.tally, 0
+    fill_chunk(padded, len(fetched.items), len(tally) - 1)
+    fill_chunk(lists.owners, len(fetched.items), 0)
     if source.weight == len(fetched.weights):
         for entry in range(0, len(fetched.items), _GROUP):
-            for item in _group(fetched.items, entry):
+            for item in _group(padded, entry):
                 tally[at(item)] += 1
     else:
         for entry in range(0, len(fetched.items), _GROUP):
-            items, owners = _group(fetched.items, entry), _group(fetched.owners, entry)
+            items, owners = _group(padded, entry), _group(lists.owners, entry)
             for place in range(_GROUP):
                 tally[at(items[place])] += fetched.weights[at(owners[place])]
     if len(fetched.items) >= len(source.labels):

@@ -17,7 +17,7 @@ from miner.search.sink import Found, Sink, collect, halted, next_task, out_of_ro
 from miner.store.columns import Columns
 
 _FEW_ENTRIES = 3000
-_QUICK_ROOT_ENTRIES = 2_000_000
+_QUICK_ROOT_ENTRIES = 2_000_000  # about 10 ms, which the calling thread can spare
 _NEXT_ITEM = len(Node._fields)
 
 
@@ -82,9 +82,8 @@ def _find(everything: _Everything, included: Int32s, query: Query, goal: Goal) -
             mine.masks.copy_top(root.masks, top.rows)
         _search(sink, goal, top, root.lists, mine)
 
-    return found + collect(
-        search, goal, min(query.threads, top.candidates), query.control, entries < _FEW_ENTRIES
-    )
+    threads = min(query.threads, top.candidates)
+    return found + collect(search, goal, threads, query.control, small=entries < _FEW_ENTRIES)
 
 
 @kernel

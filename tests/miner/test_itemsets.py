@@ -79,6 +79,12 @@ def test_the_top_of_a_large_window_is_the_start_of_all_its_sets(kind, options):
             assert (pairs(found), found.truncated) == (everything[:limit], True)
 
 
+def test_a_window_past_what_a_search_can_address_is_refused(monkeypatch):
+    monkeypatch.setattr("miner.lcm.lists._MOST_PLACES", 100)
+    with pytest.raises(miner.InvalidInput, match="too many to search"):
+        miner.itemsets(window_of([["a", "b"]] * 20), min_count=1)
+
+
 def test_a_limit_alone_is_quick_among_2_to_the_70_ties():
     basket = [f"i{i:02}" for i in range(70)]
     found = miner.itemsets(window_of([basket, basket]), kind="frequent", limit=72)

@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from miner.store.baskets import columns_of
+from schemas.limits import MAX_NESTING
 from worker.decoding.decoder import Decoder
 from worker.decoding.fields import Fields
 from worker.errors import UsageError
@@ -202,6 +203,13 @@ def test_a_key_may_be_written_with_or_without_escapes(name):
         f'{{"\\u540d": 1, {spelling}: ["a"], {spelling[:-1]}\\u0022": 2}}'.encode() for spelling in spellings
     ]
     assert baskets_in(Decoder(Fields(name)).decode(values)) == [["a"]] * 3
+
+
+def test_nesting_is_refused_only_past_its_limit():
+    values = [
+        b'{"items": [], "x": %b}' % (b"[" * depth + b"]" * depth) for depth in (MAX_NESTING - 1, MAX_NESTING)
+    ]
+    assert [(r.index, r.reason) for r in Decoder(Fields()).decode(values).rejected] == [(1, "too_large")]
 
 
 def test_a_chosen_field_may_hold_a_single_item():
