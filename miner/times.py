@@ -54,11 +54,14 @@ def parse_times(values: Sequence[Any]) -> Int64s:
                 return _scale_epoch(numbers, numbers).round().astype(np.int64)  # type: ignore[no-any-return]
     if kinds != {str}:
         return np.fromiter(map(parse_time, values), np.int64, len(values))
-    texts = list(set(values))
+    texts = list(dict.fromkeys(values))
     try:
-        parsed = dict(zip(texts, _iso_times(texts), strict=True))
+        times = _iso_times(texts)
     except (ValueError, TypeError, IndexError):
-        parsed = {text: parse_time(text) for text in texts}
+        times = list(map(parse_time, texts))
+    if len(texts) == len(values):
+        return np.array(times, np.int64)
+    parsed = dict(zip(texts, times, strict=True))
     return np.fromiter(map(parsed.__getitem__, values), np.int64, len(values))
 
 

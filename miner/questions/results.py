@@ -1,12 +1,13 @@
 """An answer: flat arrays that become Python objects only when someone reads them."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 import numpy as np
 
-from miner.arrays import Floats, Int64s
+from miner.arrays import Int64s
 from miner.search.ordering import Patterns
 from miner.store.window import Window
 
@@ -34,6 +35,16 @@ class Computed:
 
     def __getitem__(self, chosen: Int64s) -> "_Listed":
         return _Listed(self.values_of(chosen))
+
+
+@dataclass(frozen=True)
+class Derived:
+    """The same, where that gives an array."""
+
+    values_of: Callable[[Int64s], Any]
+
+    def __getitem__(self, chosen: Int64s) -> Any:
+        return self.values_of(chosen)
 
 
 @dataclass(frozen=True)
@@ -129,5 +140,5 @@ def shares(counts: Int64s, total: int) -> Computed:
     return Computed(lambda chosen: (counts[chosen] / max(total, 1)).tolist())
 
 
-def finite_or_none(values: Floats) -> Computed:
-    return Computed(lambda chosen: np.where(np.isfinite(values[chosen]), values[chosen], None).tolist())  # type: ignore[call-overload]
+def finite_or_none(values: Field) -> Computed:
+    return Computed(lambda chosen: [x if math.isfinite(x) else None for x in values[chosen].tolist()])

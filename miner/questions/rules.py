@@ -1,31 +1,45 @@
 """What does one item's presence say about another's? Association rules with one consequent."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from typing import Literal, NamedTuple, Unpack
 
 import numpy as np
 
-from miner.arrays import Bools, Floats, Int32s, Int64s, bounds_of
+from miner.arrays import Bools, Floats, Int64s, bounds_of
 from miner.choices import one_of
 from miner.errors import InvalidInput
-from miner.jit import at, kernel, mix, step
 from miner.questions.estimates import itemset_bounds
 from miner.questions.itemsets import best, mine, reported_threshold
-from miner.questions.results import Computed, Results, facts_of, finite_or_none, item_tuples, shares
+from miner.questions.results import Computed, Derived, Field, Results, facts_of, finite_or_none, item_tuples
+from miner.search.antecedents import NOT_MINED, Rules, list_rules
 from miner.search.counting import count_itemsets
 from miner.search.goal import NO_LIMIT, Goal, Options, Query, as_written, item_names
 from miner.search.ordering import Patterns
-from miner.search.sink import too_many_patterns
 from miner.store.baskets import Item
 from miner.store.names import Names
 from miner.store.window import Window
 
 SortBy = Literal["lift", "confidence", "count", "support", "leverage", "conviction"]
 
-_NOT_MINED = 0
 _ROUNDING = 1e-9
+
+# From the counts of a rule, its antecedent, its consequent and the window. Each is one division of exact
+# products, so equal ratios give equal floats.
+_MEASURES: dict[str, Callable[[Floats, Int64s, Int64s, float], Floats]] = {
+    "count": lambda both, left, right, total: both,
+    "support": lambda both, left, right, total: both / total,
+    "antecedent support": lambda both, left, right, total: left / total,
+    "consequent support": lambda both, left, right, total: right / total,
+    "confidence": lambda both, left, right, total: both / left,
+    "lift": lambda both, left, right, total: both * total / (left * right.astype(float)),
+    "leverage": lambda both, left, right, total: (both * total - left * right.astype(float)) / total**2,
+    "conviction": lambda both, left, right, total: np.where(
+        both == left, np.inf, (total - right) * left / (total * (left - both))
+    ),
+}
 
 
 @dataclass(slots=True)
@@ -48,17 +62,6 @@ class _Demands(NamedTuple):
     consequents: Names | None
 
 
-class _Rules(NamedTuple):
-    """By rule: its itemset, the entry of `tokens` that is its consequent, and its antecedent's count."""
-
-    itemsets: Int64s
-    entries: Int64s
-    antecedent_counts: Int64s
-
-    def take(self, chosen: Bools | slice) -> "_Rules":
-        return _Rules(*(field[chosen] for field in self))
-
-
 def rules(
     window: Window,
     *,
@@ -77,41 +80,39 @@ def rules(
     demands = _demands(min_confidence, min_lift, consequent, query)
     goal = query.goal("frequent", window.transactions, window.heaviest_weight)
     patterns, item_counts, found, more = _find(window, query, goal, demands)
-    counts, total = patterns.counts[found.itemsets], float(window.transactions)
-    antecedents, consequents = found.antecedent_counts, item_counts[patterns.tokens[found.entries]]
-    # Each measure is one division of exact products, so equal ratios give equal floats.
-    by_chance = antecedents * consequents.astype(float)
-    with np.errstate(divide="ignore", invalid="ignore"):
-        conviction = (total - consequents) * antecedents / (total * (antecedents - counts))
-    measures = {
-        "count": counts,
-        "confidence": counts / antecedents,
-        "lift": counts * total / by_chance,
-        "leverage": (counts * total - by_chance) / total**2,
-        "conviction": np.where(counts == antecedents, np.inf, conviction),
-    }
+    counts = patterns.counts[found.itemsets]
+
+    def measure(name: str, chosen: Int64s | slice) -> Floats:
+        consequents = item_counts[patterns.tokens[found.entries[chosen]]]
+        sides = found.antecedent_counts[chosen], consequents
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return _MEASURES[name](counts[chosen].astype(float), *sides, float(window.transactions))
+
     truncated = more or len(counts) > goal.limit
     bounds = itemset_bounds(window, patterns, query.control, query.threads)
     names = [(name,) for name in patterns.names]
+    fields: dict[str, Field] = {name: Derived(partial(measure, name)) for name in _MEASURES}
+    fields |= {name: Derived(partial(_of_itemsets, values, found)) for name, values in bounds.items()}
+    fields |= {
+        "antecedent": Computed(lambda chosen: _spell_antecedents(patterns, found, chosen)),
+        "consequent": Computed(
+            lambda chosen: [names[i] for i in patterns.tokens[found.entries[chosen]].tolist()]
+        ),
+        "count": counts,
+        "conviction": finite_or_none(fields["conviction"]),
+    }
     return Results(
         **facts_of(window),
         min_count=reported_threshold(query, goal, counts, truncated),
         truncated=truncated,
         _row=AssociationRule,
-        _fields=measures
-        | {
-            "antecedent": Computed(lambda chosen: _spell_antecedents(patterns, found, chosen)),
-            "consequent": Computed(
-                lambda chosen: [names[i] for i in patterns.tokens[found.entries[chosen]].tolist()]
-            ),
-            "support": shares(counts, window.transactions),
-            "conviction": finite_or_none(measures["conviction"]),
-            "antecedent support": antecedents / total,
-            "consequent support": consequents / total,
-            **{name: values[found.itemsets] for name, values in bounds.items()},
-        },
-        _order=_highest_first(measures.get(sort_by, counts), goal.limit),
+        _fields=fields,
+        _order=_highest_first(measure(sort_by, slice(None)), goal.limit),
     )
+
+
+def _of_itemsets(values: Int64s, found: Rules, chosen: Int64s) -> Int64s:
+    return values[found.itemsets[chosen]]
 
 
 def _demands(
@@ -135,7 +136,7 @@ def _demands(
 
 def _find(
     window: Window, query: Query, goal: Goal, demands: _Demands
-) -> tuple[Patterns, Int64s, _Rules, bool]:
+) -> tuple[Patterns, Int64s, Rules, bool]:
     """The sorted itemsets, their items' counts, their rules in the same order, and whether more were cut."""
     wanted = NO_LIMIT if query.has_threshold else 2 * goal.limit
     all_counts = window.columns.item_counts(window.columns.weights)
@@ -157,25 +158,16 @@ def _find(
 
 def _derive(
     window: Window, query: Query, patterns: Patterns, item_counts: Int64s, demands: _Demands
-) -> _Rules:
+) -> Rules:
     # No rule with a consequent can pass below this confidence, and none at all with one not allowed.
     least = np.maximum(
         float(demands.lift) * item_counts / max(window.transactions, 1), float(demands.confidence)
     )
     if demands.consequents:
         least[demands.consequents.find(Names.of(patterns.names)) < 0] = np.inf
-    room = min(len(patterns.tokens), query.control.max_patterns) + 1
-    found = _Rules(*(np.empty(room, np.int64) for _ in _Rules._fields))
-    table = _Table(
-        np.full((2 << patterns.size.bit_length(), 2), -1), patterns.counts, patterns.bounds, patterns.tokens
-    )
-    size = _list_rules(table, max(query.min_length, 2), least * (1 - _ROUNDING), found, query.control.flag)
-    query.control.check()
-    if size == room:
-        raise too_many_patterns(query.control)
-    found = found.take(slice(size))
+    found = list_rules(patterns, max(query.min_length, 2), least * (1 - _ROUNDING), query)
     # `include` keeps the search from the antecedents that lack an included item.
-    if len(missing := np.flatnonzero(found.antecedent_counts == _NOT_MINED)):
+    if len(missing := np.flatnonzero(found.antecedent_counts == NOT_MINED)):
         tally = count_itemsets(
             window.columns, _antecedents(patterns, found, missing), query.control, query.threads
         )
@@ -200,75 +192,26 @@ def _at_least(
     return passes
 
 
-def _highest_first(values: Int64s | Floats, limit: int) -> Int64s:
-    """The places of the `limit` highest values. Equal ones stay in order."""
-    places = np.argsort(-values)
-    ranks = np.cumsum(values[places] != np.roll(values[places], 1))
-    bits = len(values).bit_length()
-    return np.sort(ranks << bits | places)[:limit] & ((1 << bits) - 1)  # type: ignore[no-any-return]
+def _highest_first(values: Floats, limit: int) -> Int64s:
+    """The places of the `limit` highest values. Equal ones stay in order.
+
+    numpy sorts integers fastest. So a place takes the last bits of its value, and a second sort, which finds
+    nearly all in order, mends what that lost.
+    """
+    falling, mask = 0.0 - values, (1 << len(values).bit_length()) - 1
+    bits = falling.view(np.int64)
+    keys = (bits ^ (bits >> 63)) & ~mask | bits & (-1 << 63) | np.arange(len(values))
+    keys.sort()
+    places = keys & mask
+    return places[np.argsort(falling[places], kind="stable")[:limit]]
 
 
-def _antecedents(patterns: Patterns, found: _Rules, chosen: Int64s) -> Patterns:
+def _antecedents(patterns: Patterns, found: Rules, chosen: Int64s) -> Patterns:
     itemsets = found.itemsets[chosen]
     whole = patterns.take(itemsets)
     tokens = np.delete(whole.tokens, whole.bounds[:-1] + found.entries[chosen] - patterns.bounds[itemsets])
     return whole._replace(bounds=bounds_of(np.diff(whole.bounds) - 1), tokens=tokens)
 
 
-def _spell_antecedents(patterns: Patterns, found: _Rules, chosen: Int64s) -> list[tuple[str, ...]]:
+def _spell_antecedents(patterns: Patterns, found: Rules, chosen: Int64s) -> list[tuple[str, ...]]:
     return item_tuples(_antecedents(patterns, found, chosen)).values_of(np.arange(len(chosen)))
-
-
-class _Table(NamedTuple):
-    """Itemsets by hash. That is the sum of their items' hashes, so leaving one out is a subtraction."""
-
-    slots: Int64s  # rows of (hash, itemset)
-    counts: Int64s
-    bounds: Int64s
-    tokens: Int32s
-
-
-@kernel
-def _list_rules(table: _Table, min_length: int, least_confidence: Floats, found: _Rules, stop: Int64s) -> int:
-    """Returns how many rules it wrote. An antecedent comes before its supersets, so one pass will do."""
-    size = 0
-    for itemset, count in enumerate(table.counts):
-        start, end = table.bounds[itemset], table.bounds[itemset + 1]
-        whole = 0
-        for entry in range(start, end):
-            whole += mix(table.tokens[at(entry)] + 1)
-        slot = whole & (len(table.slots) - 1)
-        while table.slots[at(slot), 1] >= 0:
-            slot = (slot + 1) & (len(table.slots) - 1)
-        table.slots[at(slot), 0], table.slots[at(slot), 1] = whole, itemset
-        for entry in range(start, end if end - start >= min_length else start):
-            token = table.tokens[at(entry)]
-            if least_confidence[at(token)] > 1:
-                continue
-            antecedent = _count_without(table, whole - mix(token + 1), start, end, entry)
-            found.itemsets[size], found.entries[size], found.antecedent_counts[size] = (
-                itemset,
-                entry,
-                antecedent,
-            )
-            size += count >= antecedent * least_confidence[at(token)]
-            if size == len(found.itemsets) or stop[0]:
-                return size  # type: ignore[no-any-return]
-    return size
-
-
-@step
-def _count_without(table: _Table, its_hash: int, start: int, end: int, left_out: int) -> int:
-    slot = its_hash & (len(table.slots) - 1)
-    while table.slots[at(slot), 1] >= 0:
-        other = at(table.slots[at(slot), 1])
-        if table.slots[at(slot), 0] == its_hash:
-            first = table.bounds[other]
-            same = table.bounds[other + at(1)] - first == end - start - 1
-            for place in range(end - start - 1 if same else 0):
-                entry = start + place
-                same &= table.tokens[at(first + place)] == table.tokens[at(entry + (entry >= left_out))]
-            if same:
-                return table.counts[other]  # type: ignore[no-any-return]
-        slot = (slot + 1) & (len(table.slots) - 1)
-    return _NOT_MINED

@@ -1,3 +1,5 @@
+import random
+
 """Rules, support and compare."""
 
 import math
@@ -141,3 +143,14 @@ def test_bounds_hold_about_95_percent_of_true_counts(columns):
         held += [e.count_low <= p.count <= e.count_high for p, e in zip(truth, estimates, strict=True)]
     # With 1,024 columns most true counts are below any upper bound, so only the lower one can miss.
     assert 0.93 <= sum(held) / len(held) <= (0.98 if columns > 1024 else 0.99)
+
+
+@pytest.mark.parametrize("sort_by", ["lift", "leverage", "conviction"])
+def test_many_rules_are_the_same_on_any_threads_and_in_order(sort_by):
+    draw = random.Random(0)
+    window = window_of([[item for item in range(15) if draw.random() < 0.8] for _ in range(300)])
+    alone, shared = (miner.rules(window, min_count=40, sort_by=sort_by, threads=n).columns() for n in (1, 3))
+    assert alone == shared
+    values = [float("inf") if value is None else value for value in alone[sort_by]]
+    assert len(values) > 50_000
+    assert values == sorted(values, reverse=True)

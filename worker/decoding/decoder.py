@@ -10,7 +10,6 @@ import numpy as np
 
 from miner.arrays import Bools, Int64s
 from miner.errors import InvalidInput
-from miner.store.baskets import number_items
 from miner.store.columns import Columns, sequence_hashes, transactions
 from miner.store.names import Names
 from miner.times import parse_time, parse_times
@@ -63,8 +62,7 @@ class Decoder:
             timed[owners], columns.times[owners] = True, self._times(batch, owners, times)
         owners, ids = batch.field(_SEQUENCE, self.fields.sequence)
         if ids:
-            names, places = number_items(ids, "A sequence id")
-            columns.sequences[owners] = sequence_hashes(names)[places]
+            columns.sequences[owners] = sequence_hashes(Names.of(map(str, ids)))
         if batch.rejected:
             accepted = np.delete(columns.offsets, list(batch.rejected))
             columns, timed = columns.take(accepted), timed[accepted]
@@ -124,6 +122,8 @@ class Decoder:
 
 
 class _Batch:
+    """The values, walked, and what is wrong with them."""
+
     def __init__(self, values: Sequence[bytes | None], keys: Sequence[bytes | None], tree: Tree) -> None:
         self.values: Sequence[Any] = values
         self.rejected: dict[int, Rejection] = {}
