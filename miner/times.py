@@ -1,6 +1,5 @@
-"""Times and durations as people write them. Inside, both are whole microseconds, and times are UTC."""
+"""Times as people write them. Inside, they are whole microseconds since 1970 in UTC."""
 
-import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,22 +10,17 @@ from typing import Any
 import numpy as np
 
 from miner.arrays import Int64s
+from miner.durations import SECOND
 from miner.errors import InvalidInput
 
 Time = str | int | float | date | np.datetime64
-Duration = str | int | float | timedelta
 
-SECOND = 1_000_000
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _EARLIEST = (datetime.min.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _LATEST = (datetime.max.replace(tzinfo=UTC) - _EPOCH) // _MICROSECOND
 _EXACT_AS_FLOAT = 1 << 46  # even once it is scaled
 
-_UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND}
-_UNITS |= {"s": SECOND, "ms": 1000, "us": 1}
-_NUMBER = r"\d{1,18}(?:\.\d{1,18})?"
-_TERM = re.compile(rf"({_NUMBER}) *(ms|us|[wdhms]) *")
 # Eight digits are an ISO 8601 date.
 _EPOCH_TEXT = re.compile(r"(?!\d{8}$)-?\d{1,19}(\.\d+)?")
 
@@ -102,22 +96,3 @@ def _scale_epoch(number: Any, size: Any) -> Any:
 
 def to_datetime(time_us: int) -> datetime:
     return _EPOCH + min(max(time_us, _EARLIEST), _LATEST) * _MICROSECOND
-
-
-def parse_duration(value: Duration, field: str) -> int:
-    """Reads "15m", "1h30m", a number of seconds or a timedelta. `field` is for the error."""
-    duration_us = -1
-    if isinstance(value, timedelta):
-        duration_us = value // _MICROSECOND
-    elif isinstance(value, str):
-        text = value.strip() + "s" * bool(re.fullmatch(_NUMBER, value.strip()))
-        if text and not _TERM.sub("", text):
-            duration_us = int(sum(Decimal(number) * _UNITS[unit] for number, unit in _TERM.findall(text)))
-    elif not isinstance(value, bool) and 0 <= value < math.inf:
-        duration_us = round(min(value, _LATEST) * SECOND)
-    if not 0 <= duration_us <= _LATEST:
-        raise InvalidInput(
-            f'{field} must be a duration such as "90s", "15m" or "1h30m" '
-            f"(units: w, d, h, m, s, ms, us), got {value!r:.80}."
-        )
-    return duration_us

@@ -6,6 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from miner.arrays import Int64s
+from miner.durations import Duration, parse_duration
 from miner.errors import InvalidInput
 from miner.questions.estimates import bounds
 from miner.questions.itemsets import best, reported_threshold
@@ -16,7 +17,6 @@ from miner.smbr.search import find_sequences
 from miner.smbr.table import Sequences
 from miner.store.columns import NO_SEQUENCE, sequence_survives
 from miner.store.window import Window
-from miner.times import Duration, parse_duration
 
 _DEEPEST_LEVEL = 40  # no sequence is left by then, and counts must fit 64 bits
 

@@ -7,6 +7,7 @@ from datetime import datetime
 import numpy as np
 
 from miner.arrays import Int64s, sizes_of
+from miner.durations import Duration, parse_duration
 from miner.errors import InvalidInput
 from miner.questions.estimates import bounds, spread, window_bounds
 from miner.questions.results import Computed, Results, facts_of, item_tuples, shares
@@ -16,7 +17,7 @@ from miner.search.ordering import Patterns, gather
 from miner.search.sink import Found
 from miner.store.baskets import Item, columns_of, item_list
 from miner.store.window import Window
-from miner.times import Duration, parse_duration, to_datetime
+from miner.times import to_datetime
 
 MAX_STEPS = 5000
 MAX_POINTS = 1_000_000

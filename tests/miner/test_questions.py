@@ -1,8 +1,7 @@
-import random
-
 """Rules, support and compare."""
 
 import math
+import random
 from datetime import UTC, datetime
 
 import pytest

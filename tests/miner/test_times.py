@@ -6,7 +6,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from miner import InvalidInput
-from miner.times import parse_duration, parse_time, parse_times
+from miner.durations import parse_duration
+from miner.times import parse_time, parse_times
 
 MIDNIGHT = 1_798_848_000  # 2027-01-02
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Int64s
-from miner.times import SECOND
+from miner.durations import SECOND
 from worker.errors import UsageError
 from worker.files.cells import TEXT, Cells, first, matches
 from worker.files.transactions import Baskets

@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Int64s, bounds_of
+from miner.durations import SECOND
 from miner.store.columns import Columns, sequence_hashes, transactions
 from miner.store.names import Names
-from miner.times import SECOND
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES, MAX_RECORD_BYTES
 from worker.errors import UsageError
 from worker.files.cells import TEXT, Cells, Texts, first

@@ -7,7 +7,7 @@ from typing import get_args
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from miner.times import SECOND
+from miner.durations import SECOND
 from schemas.request import TYPES
 from worker import clock
 from worker.decoding.decoder import Reason

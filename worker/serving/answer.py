@@ -8,11 +8,12 @@ from typing import Any
 import msgspec
 
 import miner
+from miner.durations import parse_duration
 from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.intervals import Interval
 from miner.store.window import Window
-from miner.times import parse_duration, parse_time
+from miner.times import parse_time
 from schemas import request as messages
 from schemas.limits import MAX_PATTERNS
 from schemas.request import AnyRequest

@@ -8,8 +8,8 @@ from typing import Any, cast
 
 import msgspec
 
+from miner.durations import SECOND, parse_duration
 from miner.errors import InvalidInput
-from miner.times import SECOND, parse_duration
 from schemas.limits import MAX_ID_LENGTH, MAX_REQUEST_BYTES, MAX_TIMEOUT_S
 from schemas.request import TYPES, AnyRequest, Id, Interval
 from worker.errors import RequestError
