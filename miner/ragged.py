@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miner.arrays import Bytes, Int64s
+from miner.intrinsics import load_word, store_word
 from miner.jit import at, kernel
-from miner.machine import load_word, store_word
 
 Flat = TypeVar("Flat", bound=NDArray[Any])
 

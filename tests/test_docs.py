@@ -17,7 +17,7 @@ from schemas.reply import RESULTS, Code
 from schemas.request import TYPES, Interval
 from worker.cli import app
 from worker.cli.run import run
-from worker.decoding.decoder import Reason
+from worker.records.decoder import Reason
 
 ROOT = Path(__file__).parents[1]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}

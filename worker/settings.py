@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 
 from miner.choices import Rule, Schedule
-from worker.decoding.fields import Fields
 from worker.kafka.connection import Connection
 from worker.kafka.topics import Topics
+from worker.records.fields import Fields
 
 
 @dataclass(frozen=True)

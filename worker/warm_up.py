@@ -6,8 +6,8 @@ from typing import Self
 from numba.core import event
 
 import miner
-from worker.decoding.decoder import Decoder
-from worker.decoding.fields import Fields
+from worker.records.decoder import Decoder
+from worker.records.fields import Fields
 from worker.serving import requests
 from worker.serving.answer import Context, answer
 

@@ -6,7 +6,7 @@ from typing import Unpack
 import numpy as np
 
 from miner.arrays import Int64s
-from miner.lcm.search import find_itemsets
+from miner.itemset_search.search import find_itemsets
 from miner.questions.estimates import itemset_bounds
 from miner.questions.results import Results, facts_of, item_tuples, shares
 from miner.search.goal import Goal, Kind, Options, Query

@@ -13,8 +13,8 @@ from miner.questions.itemsets import best, reported_threshold
 from miner.questions.results import Computed, Results, facts_of, shares, split
 from miner.search.goal import Kind, Options, Query
 from miner.search.ordering import Patterns, gather
-from miner.smbr.search import find_sequences
-from miner.smbr.table import Sequences
+from miner.sequence_search.search import find_sequences
+from miner.sequence_search.table import Sequences
 from miner.store.columns import NO_SEQUENCE, sequence_survives
 from miner.store.window import Window
 

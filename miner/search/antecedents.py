@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s
+from miner.intrinsics import prefetch
 from miner.jit import at, kernel, mix, step
-from miner.machine import prefetch
 from miner.search.goal import Query
 from miner.search.ordering import Patterns
 from miner.search.sink import too_many_patterns

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Floats, Int32s, Int64s, bounds_of
+from miner.intrinsics import popcount
 from miner.jit import at, kernel, step
-from miner.machine import popcount
 from miner.search.control import Control
 from miner.search.ordering import Patterns, order_by, renumbered
 from miner.store.columns import Columns

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Int32s, Int64s, sizes_of
+from miner.intrinsics import lowest_bit, prefetch
 from miner.jit import at, kernel, step
-from miner.machine import lowest_bit, prefetch
 from miner.ragged import take_rows
 from miner.search.control import Control
 from miner.search.sink import Found

@@ -12,8 +12,8 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s
 from miner.errors import TooManyPatterns
+from miner.intrinsics import fetch_and_increment
 from miner.jit import at, step
-from miner.machine import fetch_and_increment
 from miner.search.control import Control
 from miner.search.goal import NO_LIMIT, Goal
 

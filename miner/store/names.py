@@ -7,8 +7,8 @@ import numpy as np
 
 from miner.arrays import Bytes, Int32s, Int64s, bounds_of
 from miner.errors import InvalidInput
+from miner.intrinsics import load_word
 from miner.jit import at, kernel, mix, step
-from miner.machine import load_word
 from miner.ragged import take_rows
 
 _HEAD_BYTES = 16

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bytes, Int64s
+from miner.intrinsics import load_8, load_16, load_32, load_word, store_8, store_16, store_32, store_word
 from miner.jit import kernel, step
-from miner.machine import load_8, load_16, load_32, load_word, store_8, store_16, store_32, store_word
 from miner.store.columns import Columns
 
 _LARGEST = 1 << 26

@@ -9,10 +9,10 @@ import miner
 from tests.broker.deployment import ROOT
 from tests.deploy.files import load
 from tests.waiting import wait_until
-from worker.decoding.decoder import Decoder
-from worker.decoding.fields import Fields
 from worker.demo.producer import HISTORY_BASKETS
 from worker.demo.shop import Shop
+from worker.records.decoder import Decoder
+from worker.records.fields import Fields
 from worker.text import parse_size
 
 

@@ -80,7 +80,7 @@ def test_the_top_of_a_large_window_is_the_start_of_all_its_sets(kind, options):
 
 
 def test_a_window_past_what_a_search_can_address_is_refused(monkeypatch):
-    monkeypatch.setattr("miner.lcm.lists._MOST_PLACES", 100)
+    monkeypatch.setattr("miner.itemset_search.lists._MOST_PLACES", 100)
     with pytest.raises(miner.InvalidInput, match="too many to search"):
         miner.itemsets(window_of([["a", "b"]] * 20), min_count=1)
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import miner
-from miner.smbr.table import FIRST, ITEM, LAST, SEQUENCE, Sequences, Table
+from miner.sequence_search.table import FIRST, ITEM, LAST, SEQUENCE, Sequences, Table
 from tests import naive_sequences as naive
 from tests.miner.strategies import filters
 
@@ -235,7 +235,7 @@ def test_an_explosion_is_refused_with_advice():
 
 
 def test_a_search_too_deep_for_its_memory_is_refused(monkeypatch):
-    monkeypatch.setattr("miner.smbr.search._MOST_ROOM", 1)
+    monkeypatch.setattr("miner.sequence_search.search._MOST_ROOM", 1)
     with pytest.raises(miner.TooManyPatterns, match="too long"):
         miner.sequences(window_of(timed(REPETITIVE["1500 elements"]) * 2), kind="closed", min_count=2)
 

@@ -7,8 +7,8 @@ import pytest
 import miner
 from schemas.reply import decode
 from worker import RequestError
-from worker.decoding.decoder import Decoder
-from worker.decoding.fields import Fields
+from worker.records.decoder import Decoder
+from worker.records.fields import Fields
 from worker.serving import requests
 from worker.serving.answer import Context, answer
 

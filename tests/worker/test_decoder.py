@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from miner.store.baskets import columns_of
 from schemas.limits import MAX_NESTING
-from worker.decoding.decoder import Decoder
-from worker.decoding.fields import Fields
 from worker.errors import UsageError
+from worker.records.decoder import Decoder
+from worker.records.fields import Fields
 
 GOOD = b'{"items": ["milk"]}'
 

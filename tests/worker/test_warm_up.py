@@ -9,8 +9,8 @@ from numba.core.dispatcher import Dispatcher
 import miner
 from tests.worker.kafka.expected import transactions
 from worker.checkpoints.format import Origin, decode, encode
-from worker.decoding.decoder import Decoder
-from worker.decoding.fields import Fields
+from worker.records.decoder import Decoder
+from worker.records.fields import Fields
 from worker.serving import requests
 from worker.serving.answer import Context, answer
 from worker.warm_up import warm_up

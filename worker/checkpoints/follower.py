@@ -6,11 +6,11 @@ from collections.abc import Callable
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
 
 from worker.checkpoints.format import parse_key
+from worker.checkpoints.state import State
 from worker.errors import Unavailable
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import is_end, poll_batch
 from worker.kafka.topics import Topics
-from worker.state import State
 
 log = logging.getLogger("pbv.checkpoints")
 

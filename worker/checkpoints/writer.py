@@ -20,10 +20,10 @@ from miner.store.block import Block, cut, merge_point
 from miner.store.pbv import PBV
 from schemas.limits import MAX_RECORD_BYTES
 from worker.checkpoints.format import encode
+from worker.checkpoints.state import State
 from worker.errors import Unavailable
 from worker.kafka.connection import produce
 from worker.monitoring.metrics import Metrics
-from worker.state import State
 
 TICK_S = 0.25
 

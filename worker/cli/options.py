@@ -7,10 +7,10 @@ from typing import Annotated, Any
 import typer
 
 from worker.client import Client
-from worker.decoding.fields import Fields
 from worker.errors import UsageError
 from worker.files.options import FileOptions, InputFormat
 from worker.kafka.connection import DEFAULT_SERVERS
+from worker.records.fields import Fields
 
 
 def setting(flag: str, text: str, *aliases: str, **more: Any) -> Any:

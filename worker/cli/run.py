@@ -73,7 +73,7 @@ def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> No
     """Run the worker, until SIGTERM or Ctrl-C."""
     logs.configure(options.log_format, options.log_level)
     settings = _settings(kafka, fields, options)
-    from worker.service import Worker
+    from worker.process.service import Worker
 
     worker = Worker(settings)
     for number in (signal.SIGTERM, signal.SIGINT):

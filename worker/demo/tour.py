@@ -19,7 +19,7 @@ from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop
 from worker.kafka import embedded
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection
-from worker.service import Worker
+from worker.process.service import Worker
 from worker.settings import Settings
 from worker.text import format_size
 from worker.warm_up import warm_up

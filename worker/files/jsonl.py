@@ -9,11 +9,11 @@ from miner.store.columns import NO_SEQUENCE, Columns
 from miner.store.joining import join
 from miner.store.packing import PackedColumns
 from schemas.limits import MAX_RECORD_BYTES
-from worker.decoding.decoder import Decoded, Decoder, Rejection
-from worker.decoding.fields import KEY, Fields
 from worker.errors import UsageError
 from worker.files.transactions import Record
 from worker.files.wording import counted
+from worker.records.decoder import Decoded, Decoder, Rejection
+from worker.records.fields import KEY, Fields
 
 _BATCH = 1 << 16
 

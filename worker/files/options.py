@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from worker.decoding.fields import Fields
+from worker.records.fields import Fields
 
 
 class InputFormat(StrEnum):

@@ -8,8 +8,8 @@ from confluent_kafka import Message
 
 from miner.arrays import Int64s, run_bounds
 from miner.store.columns import Columns
-from worker.decoding.decoder import Decoder, Rejection
 from worker.kafka.connection import is_end
+from worker.records.decoder import Decoder, Rejection
 from worker.settings import Settings
 
 BATCH_RECORDS = 8000
@@ -37,7 +37,7 @@ class BatchReader:
         self._decoder = Decoder(settings.fields)
         self._registry = None
         if settings.schema_registry:
-            from worker.decoding.registry import Registry
+            from worker.records.registry import Registry
 
             self._registry = Registry(settings.schema_registry, keep_waiting)
 

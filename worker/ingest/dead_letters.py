@@ -8,11 +8,11 @@ from collections import Counter
 from confluent_kafka import KafkaError, Message, Producer
 
 from schemas.limits import MAX_RECORD_BYTES
-from worker.decoding.decoder import Rejection
 from worker.errors import Unavailable
 from worker.ingest.batches import Batch
 from worker.kafka.connection import headers_of, produce
 from worker.monitoring.metrics import Metrics
+from worker.records.decoder import Rejection
 
 log = logging.getLogger("pbv.ingest")
 

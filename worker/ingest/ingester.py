@@ -10,6 +10,7 @@ from confluent_kafka import KafkaError, Message, TopicPartition
 from miner.errors import Cancelled
 from miner.store.pbv import PBV
 from worker.checkpoints.follower import Follower
+from worker.checkpoints.state import State
 from worker.checkpoints.writer import TICK_S, Writer
 from worker.errors import Unavailable
 from worker.ingest.batches import BATCH_RECORDS, CONSUMER, Batch, BatchReader
@@ -21,7 +22,6 @@ from worker.kafka.cluster import Cluster
 from worker.kafka.connection import poll_batch
 from worker.monitoring.metrics import Metrics
 from worker.settings import Settings
-from worker.state import State
 
 log = logging.getLogger("pbv.ingest")
 

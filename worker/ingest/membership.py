@@ -9,10 +9,10 @@ from contextlib import suppress
 
 from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, TopicPartition
 
+from worker.checkpoints.state import State
 from worker.errors import Unavailable
 from worker.kafka.connection import Connection
 from worker.kafka.topics import Topics
-from worker.state import State
 
 log = logging.getLogger("pbv.ingest")
 

@@ -14,13 +14,13 @@ from miner.store.compression import compress
 from miner.store.joining import join
 from miner.store.pbv import PBV
 from worker.checkpoints.follower import Follower
+from worker.checkpoints.state import State
 from worker.checkpoints.writer import Writer
 from worker.errors import START_AFRESH, Incompatible, UsageError
 from worker.ingest.replay import Expired, Replayer
 from worker.kafka.cluster import Cluster
 from worker.monitoring.metrics import Metrics
 from worker.settings import Settings
-from worker.state import State
 
 log = logging.getLogger("pbv.ingest")
 

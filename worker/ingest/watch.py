@@ -6,9 +6,9 @@ import threading
 from confluent_kafka import KafkaException
 
 from worker.allocator import release_free_memory
+from worker.checkpoints.state import State
 from worker.errors import START_AFRESH, Incompatible
 from worker.kafka.cluster import Cluster
-from worker.state import State
 
 log = logging.getLogger("pbv.ingest")
 

@@ -18,10 +18,10 @@ from schemas import request as messages
 from schemas.limits import MAX_PATTERNS
 from schemas.request import AnyRequest
 from worker import clock
+from worker.checkpoints.state import Snapshot, all_blocks
 from worker.errors import RequestError
 from worker.serving import replies
 from worker.serving.status import describe
-from worker.state import Snapshot, all_blocks
 
 # Record timestamps are whole milliseconds, so `last` must reach to the end of the request's.
 _MILLISECOND = 1000

@@ -14,6 +14,7 @@ from confluent_kafka import KafkaException, Message
 from miner.search.control import Control
 from schemas.limits import MAX_PATTERNS
 from schemas.request import AnyRequest, Status
+from worker.checkpoints.state import State
 from worker.errors import RequestError
 from worker.kafka.cluster import Cluster
 from worker.monitoring.metrics import Metrics
@@ -21,7 +22,6 @@ from worker.serving import requests
 from worker.serving.answer import Context, answer, timed_out
 from worker.serving.exact import ExactWindows
 from worker.settings import Settings
-from worker.state import State
 
 log = logging.getLogger("pbv.requests")
 

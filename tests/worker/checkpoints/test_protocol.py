@@ -9,9 +9,9 @@ import miner
 from miner.store.block import Block
 from tests.miner.test_pbv import stream
 from worker.checkpoints.format import Origin, parse_key
+from worker.checkpoints.state import State
 from worker.checkpoints.writer import Writer
 from worker.monitoring.metrics import Metrics
-from worker.state import State
 
 COLUMNS = stream(0, 500, gaps=False)
 

@@ -9,10 +9,10 @@ import pytest
 
 from miner.store.columns import Columns
 from miner.times import to_datetime
-from worker.decoding.decoder import Decoder
 from worker.errors import UsageError
 from worker.files.options import FileOptions, InputFormat
 from worker.files.reading import read_file
+from worker.records.decoder import Decoder
 
 BASKETS = [["bread", "milk"], ["milk"], ["café", "eggs", "milk"], ["bread", "eggs"]]
 

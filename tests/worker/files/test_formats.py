@@ -12,11 +12,11 @@ import pyarrow.parquet
 import pytest
 
 from tests.worker.files.helpers import BASKETS, read, refusal
-from worker.decoding.fields import Fields
 from worker.errors import UsageError
 from worker.files import source
 from worker.files.options import FileOptions
 from worker.files.reading import read_file
+from worker.records.fields import Fields
 
 LONG = "order,item\n1,café\n1,tea\n"
 

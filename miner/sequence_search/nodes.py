@@ -12,7 +12,7 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s, bounds_of
 from miner.jit import at, step
-from miner.smbr.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE, Table, next_position
+from miner.sequence_search.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE, Table, next_position
 
 # The fields of a row. `END` is the first of its ends. `ABOVE` is the row of the pattern without its last
 # element, and `FLOOR` is that row's `END`.

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
+from miner.intrinsics import lowest_bit
 from miner.jit import at, kernel, step
-from miner.machine import lowest_bit
 from miner.store.columns import Columns
 
 HALF = 32  # two numbers are often packed in one integer, to be sorted or moved together

@@ -7,7 +7,7 @@ and the latest start of those after it.
 
 from miner.arrays import Int32s, Int64s
 from miner.jit import at, step
-from miner.smbr.nodes import (
+from miner.sequence_search.nodes import (
     ABOVE,
     END,
     ENDS_START,
@@ -21,8 +21,8 @@ from miner.smbr.nodes import (
     is_new_in_row,
     start_row,
 )
-from miner.smbr.table import Table, spots_at
-from miner.smbr.tokens import has_item, is_subset, item_of, last_element
+from miner.sequence_search.table import Table, spots_at
+from miner.sequence_search.tokens import has_item, is_subset, item_of, last_element
 
 # The fields of a cursor: how many tokens are not matched yet, where the rest start, and the former's row.
 _LEFT, _CEILING, _ROW = range(3)

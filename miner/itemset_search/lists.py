@@ -10,11 +10,11 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s
 from miner.errors import InvalidInput
+from miner.intrinsics import fill_chunk
+from miner.itemset_search.masks import Fetched, Masks, fits_masks, load
+from miner.itemset_search.path import Path, report, shortest
+from miner.itemset_search.rows import HEAD, Places, lay_out
 from miner.jit import at, step
-from miner.lcm.masks import Fetched, Masks, fits_masks, load
-from miner.lcm.path import Path, report, shortest
-from miner.lcm.rows import HEAD, Places, lay_out
-from miner.machine import fill_chunk
 from miner.search.goal import FREQUENT, MAXIMAL, Goal
 from miner.search.ordering import sort_by_count
 from miner.search.sink import Sink, threshold

@@ -8,8 +8,8 @@ import numpy as np
 from miner.arrays import Int32s, Int64s, row_numbers, run_bounds, sizes_of
 from miner.store.names import Names
 from schemas.limits import MAX_ITEM_BYTES
-from worker.decoding.scalars import BACKSLASH
-from worker.decoding.walk import Found, Shape
+from worker.records.scalars import BACKSLASH
+from worker.records.walk import Found, Shape
 
 
 class Baskets(NamedTuple):

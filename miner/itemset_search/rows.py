@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miner.arrays import Int32s, Int64s
+from miner.intrinsics import CHUNK, copy_chunk, fill_chunk, load_word, prefetch, store_word
+from miner.itemset_search.masks import Fetched
 from miner.jit import at, step
-from miner.lcm.masks import Fetched
-from miner.machine import CHUNK, copy_chunk, fill_chunk, load_word, prefetch, store_word
 
 Places = NDArray[np.uint32]
 

@@ -14,11 +14,11 @@ from miner.store.columns import Columns, sequence_hashes, transactions
 from miner.store.names import Names
 from miner.times import parse_time, parse_times
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
-from worker.decoding.fields import KEY, Fields
-from worker.decoding.items import read_items
-from worker.decoding.paths import Tree, paths_in
-from worker.decoding.scalars import Doubt
-from worker.decoding.walk import Found, Shape, walk
+from worker.records.fields import KEY, Fields
+from worker.records.items import read_items
+from worker.records.paths import Tree, paths_in
+from worker.records.scalars import Doubt
+from worker.records.walk import Found, Shape, walk
 
 Reason = Literal["tombstone", "malformed", "missing_items", "invalid_field", "too_large"]
 

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bytes, Int64s
+from miner.intrinsics import CHUNK
 from miner.jit import at, kernel, step
-from miner.machine import CHUNK
 from miner.store.names import Names
 from schemas.limits import MAX_NESTING
-from worker.decoding.paths import Tree
-from worker.decoding.scalars import (
+from worker.records.paths import Tree
+from worker.records.scalars import (
     BACKSLASH,
     BROKEN,
     END,

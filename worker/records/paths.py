@@ -7,7 +7,7 @@ import numpy as np
 
 from miner.arrays import Int64s
 from miner.store.names import Names
-from worker.decoding.fields import KEY, steps_of
+from worker.records.fields import KEY, steps_of
 
 
 class Tree(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any, cast
 import msgspec
 
 from miner.errors import Cancelled
-from worker.decoding.decoder import Rejection
 from worker.errors import UsageError
+from worker.records.decoder import Rejection
 
 try:
     from confluent_kafka.schema_registry import Schema, SchemaRegistryClient

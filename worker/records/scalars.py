@@ -7,8 +7,8 @@ What is too rare to check raises `doubt[0]`.
 from enum import IntEnum
 
 from miner.arrays import Bytes, Int64s
+from miner.intrinsics import CHUNK, bytes_below, bytes_equal, load_32, lowest_bit
 from miner.jit import at, step
-from miner.machine import CHUNK, bytes_below, bytes_equal, load_32, lowest_bit
 
 BROKEN = -1
 END = 0  # follows each record, and stops every loop since JSON has no place for it

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.format import Origin
+from worker.checkpoints.state import State, all_blocks
 from worker.errors import Incompatible
 from worker.ingest.ingester import Ingester
 from worker.ingest.membership import Membership
@@ -16,13 +17,12 @@ from worker.ingest.watch import Watch
 from worker.kafka.cluster import Cluster
 from worker.monitoring.endpoints import endpoints
 from worker.monitoring.metrics import Metrics
+from worker.process.supervisor import Supervisor
 from worker.serving.inbox import Inbox
 from worker.serving.job import Answerer
 from worker.serving.outbox import Outbox
 from worker.serving.server import Server
 from worker.settings import Settings
-from worker.state import State, all_blocks
-from worker.supervisor import Supervisor
 from worker.text import format_size
 from worker.warm_up import warm_up
 

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
+from miner.itemset_search.lists import LEFT_OUT, Lists, Node, Projection, descend
+from miner.itemset_search.masks import Fetched, Masks, explore, low_bits
+from miner.itemset_search.path import Path, shortest, worth_visiting
+from miner.itemset_search.rows import copy_row, fetch
 from miner.jit import at, kernel, step
-from miner.lcm.lists import LEFT_OUT, Lists, Node, Projection, descend
-from miner.lcm.masks import Fetched, Masks, explore, low_bits
-from miner.lcm.path import Path, shortest, worth_visiting
-from miner.lcm.rows import copy_row, fetch
 from miner.search.goal import Goal, Query
 from miner.search.lowering import from_the_top
 from miner.search.sink import Found, Sink, collect, halted, next_task, out_of_room

@@ -12,9 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
+from miner.intrinsics import highest_bit, lowest_bit, popcount
+from miner.itemset_search.path import Path, report, shortest, worth_visiting
 from miner.jit import at, step
-from miner.lcm.path import Path, report, shortest, worth_visiting
-from miner.machine import highest_bit, lowest_bit, popcount
 from miner.search.goal import FREQUENT, MAXIMAL, Goal
 from miner.search.sink import Sink, halted, out_of_room, threshold
 

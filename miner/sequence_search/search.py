@@ -11,9 +11,9 @@ from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal
 from miner.search.lowering import from_the_top
 from miner.search.ordering import sort_by_count
 from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, reserve, threshold
-from miner.smbr.containment import is_echo, new_memo, remember, state_of, uncontained
-from miner.smbr.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item, takes_insertion
-from miner.smbr.nodes import (
+from miner.sequence_search.containment import is_echo, new_memo, remember, state_of, uncontained
+from miner.sequence_search.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item, takes_insertion
+from miner.sequence_search.nodes import (
     END,
     OWNER,
     Counted,
@@ -27,8 +27,8 @@ from miner.smbr.nodes import (
     index,
     may_join,
 )
-from miner.smbr.table import SEQUENCE, Sequences, Table
-from miner.smbr.tokens import has_item, item_of, last_element
+from miner.sequence_search.table import SEQUENCE, Sequences, Table
+from miner.sequence_search.tokens import has_item, item_of, last_element
 from miner.store.columns import Columns
 from miner.store.names import Names
 

@@ -15,9 +15,9 @@ from miner.jit import at, kernel, mix, step
 from miner.search.goal import CLOSED, Goal, Query
 from miner.search.ordering import Patterns
 from miner.search.sink import Found
-from miner.smbr.nodes import ENDS_START, Node, Stacks
-from miner.smbr.table import HALF, LOW_HALF
-from miner.smbr.tokens import is_subsequence, item_of
+from miner.sequence_search.nodes import ENDS_START, Node, Stacks
+from miner.sequence_search.table import HALF, LOW_HALF
+from miner.sequence_search.tokens import is_subsequence, item_of
 
 # The fields of a place in the memo: a hash of a node's ends, and where the sink has its pattern.
 _STATE, _START, _STOP = range(3)
