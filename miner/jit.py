@@ -1,11 +1,12 @@
 """How kernels are compiled, and two helpers that they all share."""
 
+import inspect
+import os
+import sys
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib.resources import files
-from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
 
 import numba
@@ -14,23 +15,42 @@ import numpy as np
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def _checksum(folder: Traversable) -> int:
-    sources = (
-        _checksum(entry) if entry.is_dir() else zlib.crc32(entry.read_bytes())
-        for entry in folder.iterdir()
-        if entry.name.endswith(".py") or entry.joinpath("__init__.py").is_file()
-    )
-    return sum(sources) & 0xFFFFFFFF
+@cache
+def _edition(module_name: str) -> str:
+    """numba notices a change to a kernel's own file, but not to what it inlines from others.
+
+    So that an upgrade never runs stale code, a kernel's name in the cache depends on its module's source,
+    and on the steps, constants and named tuples that the module imports.
+    """
+    module = sys.modules[module_name]
+    imported = [_describe(value, module_name) for name, value in vars(module).items() if name[:2] != "__"]
+    return f"{zlib.crc32(''.join([inspect.getsource(module), *imported]).encode()):08x}"
+
+
+def _describe(value: Any, importer: str) -> str:
+    if isinstance(value, int | float | bytes):
+        return repr(value)
+    if type(value) is tuple:
+        return ",".join(_describe(part, importer) for part in value)
+    if isinstance(value, type) and issubclass(value, tuple):
+        fields = inspect.get_annotations(value).items()
+        return "".join(name + _describe(kind, importer) for name, kind in fields)
+    is_compiled = type(value).__module__.startswith("numba.core") and hasattr(value, "__wrapped__")
+    if is_compiled and (home := value.__wrapped__.__module__) != importer:
+        return _edition(home)
+    return ""
 
 
 @cache
-def _edition(package: str) -> str:
-    """numba notices a change to a kernel's own file, but not to what it inlines from others.
-
-    So that an upgrade never runs stale code, a kernel's name in the cache depends on all the source of its
-    own package and of this one.
-    """
-    return f"_{_checksum(files(package)):08x}" + ("" if package == "miner" else _edition("miner"))
+def _remove_other_editions(folder: str, module_name: str) -> None:
+    stem, edition = module_name.rpartition(".")[2] + ".", _edition(module_name)
+    for entry in os.scandir(folder):
+        if (
+            entry.name.startswith(stem)
+            and entry.name.endswith((".nbi", ".nbc"))
+            and edition not in entry.name
+        ):
+            os.unlink(entry)  # noqa: PTH108
 
 
 def kernel(function: F) -> F:
@@ -39,10 +59,11 @@ def kernel(function: F) -> F:
     Kernels allocate nothing: callers pass the output arrays in. That lets numba drop reference
     counting, which would otherwise cost two atomic operations per array on every inner call.
     """
-    function.__qualname__ += _edition(function.__module__.rpartition(".")[0])
+    function.__qualname__ += f"_{_edition(function.__module__)}{_edition(__name__)}"
     compiled = numba.njit(_nrt=False, nogil=True, error_model="numpy", no_cfunc_wrapper=True)(function)
-    with suppress(RuntimeError):  # no folder is writable, so every start compiles
+    with suppress(RuntimeError, OSError):  # no folder is writable, so every start compiles
         compiled.enable_caching()
+        _remove_other_editions(compiled.stats.cache_path, function.__module__)
     return cast(F, compiled)
 
 
