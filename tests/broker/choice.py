@@ -1,4 +1,7 @@
-"""Starts the best broker that this machine can run. PBV_TEST_BROKER forces one: docker, maven or embedded."""
+"""Starts the best broker that this machine can run.
+
+PBV_TEST_BROKER forces one: docker, maven, embedded, or the HOST:PORT of one that is running.
+"""
 
 import os
 import shutil
@@ -20,7 +23,8 @@ class Broker:
 
 def chosen():
     if forced := os.environ.get(VARIABLE):
-        assert forced in ("docker", "maven", "embedded"), f"{VARIABLE} must be docker, maven or embedded."
+        known = forced in ("docker", "maven", "embedded") or ":" in forced
+        assert known, f"{VARIABLE} must be docker, maven, embedded or HOST:PORT."
         return forced
     return "docker" if _docker_answers() else "maven" if has_maven() else "embedded"
 
@@ -32,7 +36,9 @@ def has_maven():
 @contextmanager
 def running_broker(folder):
     choice = chosen()
-    if choice == "docker":
+    if ":" in choice:
+        yield Broker(choice)
+    elif choice == "docker":
         with _container() as container:
             yield Broker(container.get_bootstrap_server())
     elif choice == "maven":
