@@ -10,7 +10,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from miner.errors import Cancelled, InvalidInput, MinerError, TooCoarse, TooManyPatterns
+from miner.errors import Cancelled, InvalidInput, MinerError, TooCoarse, TooLarge, TooManyPatterns
 
 if TYPE_CHECKING:
     from miner.questions.compare import Change, compare
@@ -50,6 +50,7 @@ __all__ = [
     "SequentialPattern",
     "Support",
     "TooCoarse",
+    "TooLarge",
     "TooManyPatterns",
     "Window",
     "compare",

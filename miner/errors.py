@@ -17,5 +17,9 @@ class TooManyPatterns(MinerError):
     """The answer would not fit the limit on patterns."""
 
 
+class TooLarge(TooManyPatterns):
+    """The work would not fit `Control.memory_bytes`, however many passes it took."""
+
+
 class Cancelled(MinerError):
     """`Control.cancel` was called while the search ran."""

@@ -12,15 +12,20 @@ from miner.errors import Cancelled, InvalidInput
 T = TypeVar("T")
 
 MAX_PATTERNS = 10_000_000
+_ANY_MEMORY = 1 << 60
 
 
 class Control:
     """Limits one question. `on_thread` is called at the start of each thread that works on it."""
 
     def __init__(
-        self, max_patterns: int = MAX_PATTERNS, on_thread: Callable[[], object] | None = None
+        self,
+        max_patterns: int = MAX_PATTERNS,
+        on_thread: Callable[[], object] | None = None,
+        memory_bytes: int | None = None,
     ) -> None:
         self.max_patterns = max_patterns
+        self.memory_bytes = memory_bytes or _ANY_MEMORY
         self.flag = np.zeros(1, np.int64)  # kernels poll this
         self._on_thread = on_thread
 

@@ -10,14 +10,17 @@ from miner.ragged import bounds_of_rows
 from miner.store.names import Names
 
 NO_SEQUENCE = 0
+NO_BASKET = 0
 _HAS_SEQUENCE = 1 << 62
+_HAS_BASKET = 1 << 56  # among ten million stored baskets, the odds that any two share a hash are 1 in 1,400
 
 
 class Columns(NamedTuple):
     """Column i holds the items `items[bounds[i]:bounds[i + 1]]`, which are ids into `names`.
 
     A column's weight is the number of transactions that it stands for. Weight 0 marks a column that is
-    kept only because its sequence is. `sequences` holds hashes of the sequence ids.
+    kept only because its sequence is. `sequences` and `baskets` hold hashes of ids. Columns with one basket id
+    are parts of one transaction, which a scan puts together.
     """
 
     offsets: Int64s
@@ -27,6 +30,7 @@ class Columns(NamedTuple):
     bounds: Int64s
     items: Int32s
     names: Names
+    baskets: Int64s
 
     @property
     def size(self) -> int:
@@ -50,6 +54,7 @@ class Columns(NamedTuple):
             bounds,
             items[: bounds[-1]],
             self.names.take(old_ids[:used]),
+            self.baskets[chosen],
         )
 
     def item_sums(self, values: Int64s) -> Int64s:
@@ -86,6 +91,7 @@ def transactions(sizes: Int64s, items: Int32s, names: Names) -> Columns:
         bounds=bounds_of(sizes),
         items=items,
         names=names,
+        baskets=np.full(count, NO_BASKET),
     )
 
 
@@ -93,6 +99,11 @@ def sequence_hashes(ids: Names) -> Int64s:
     """What `Columns.sequences` holds for these ids. The empty id is no id."""
     hashes = ids.hashes() & (_HAS_SEQUENCE - 1) | _HAS_SEQUENCE
     return np.where(ids.lengths > 0, hashes, NO_SEQUENCE)
+
+
+def basket_hashes(hashes: Int64s) -> Int64s:
+    """What `Columns.baskets` holds for ids with these well-mixed hashes, such as `Names.hashes` gives."""
+    return hashes & (_HAS_BASKET - 1) | _HAS_BASKET
 
 
 def sequence_survives(sequences: Int64s, level: int) -> Bools:

@@ -101,6 +101,7 @@ def _combine(columns: Columns, weights: Int64s, victors: Int64s, for_sequences: 
         bounds=bounds_of(np.concatenate((columns.lengths, made_lengths))),
         items=np.concatenate((columns.items, columns.items[entries])),
         names=columns.names,
+        baskets=np.tile(columns.baskets, 2),
     )
     chosen = np.flatnonzero(np.concatenate((for_sequences, weights > 0)))
     return both.take(chosen[np.argsort(both.offsets[chosen], kind="stable")])

@@ -43,7 +43,10 @@ def join(parts: Sequence[PackedColumns | Excerpt]) -> Columns:
     names, ids = _join_names(parts, wholes)
     offsets, times, sequences, weights = np.empty((4, size), np.int64)
     bounds, items = np.zeros(size + 1, np.int64), np.empty(entries, np.int32)
-    columns, first = Columns(offsets, times, sequences, weights, bounds, items, names), 0
+    columns, first = (
+        Columns(offsets, times, sequences, weights, bounds, items, names, np.zeros(size, np.int64)),
+        0,
+    )
     for part, whole, its_ids, (count, _) in zip(parts, wholes, ids, sizes, strict=True):
         if isinstance(part, Excerpt):
             _unpack_excerpt(part, whole.id_width, its_ids, columns, first)

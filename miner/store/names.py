@@ -1,4 +1,7 @@
-"""Item names as UTF-8 in one buffer, so that kernels can compare them and nothing is a Python object."""
+"""Item names as UTF-8 in one buffer, so that kernels can compare them and nothing is a Python object.
+
+Checkpoints hold hashes of ids. So what `_hash_all`, `_head` and `_with_tail` work out must never change.
+"""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -62,6 +65,11 @@ class Names(NamedTuple):
             np.concatenate((self.starts, more.starts + shift)),
             np.concatenate((self.stops, more.stops + shift)),
         )
+
+    def prefixed(self, prefix: bytes) -> "Names":
+        both = self.extended(Names.end_to_end(np.frombuffer(prefix, np.uint8), np.array([len(prefix)])))
+        in_turn = both.take(np.column_stack((np.full(self.size, self.size), np.arange(self.size))).ravel())
+        return Names(in_turn.text, in_turn.starts[::2].copy(), in_turn.stops[1::2].copy())
 
     def distinct(self) -> tuple["Names", Int32s]:
         """The distinct names in order of first appearance, and each name's place among them."""
@@ -165,7 +173,6 @@ def _number(names: Names, table: Int32s, known: Int64s, ids: Int32s) -> int:
 
 @kernel
 def _hash_all(names: Names, hashes: Int64s) -> None:
-    """Checkpoints hold these hashes of sequence ids: never change it."""
     for name in range(len(hashes)):
         length, low, high = _head(names, name)
         hashes[name] = _with_tail(mix(mix(length * _ODD + low) ^ high), names, name)
