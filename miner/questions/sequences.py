@@ -1,5 +1,6 @@
 """What do customers do next?"""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Unpack
 
@@ -11,10 +12,12 @@ from miner.errors import InvalidInput
 from miner.questions.estimates import bounds
 from miner.questions.itemsets import best, reported_threshold
 from miner.questions.results import Computed, Results, facts_of, shares, split
-from miner.search.goal import Kind, Options, Query
+from miner.search.goal import Kind, Options, Query, item_names
 from miner.search.ordering import Patterns, gather
 from miner.sequence_search.search import find_sequences
+from miner.sequence_search.shape import Shape
 from miner.sequence_search.table import Sequences
+from miner.store.baskets import Item
 from miner.store.columns import NO_SEQUENCE, sequence_survives
 from miner.store.window import Window
 
@@ -31,7 +34,15 @@ class SequentialPattern:
 
 
 def sequences(
-    window: Window, *, kind: Kind = "frequent", max_gap: Duration | None = None, **options: Unpack[Options]
+    window: Window,
+    *,
+    kind: Kind = "frequent",
+    max_gap: Duration | None = None,
+    adjacent: bool = False,
+    collapse_repeats: bool = False,
+    starts_with: Iterable[Item] = (),
+    ends_with: Iterable[Item] = (),
+    **options: Unpack[Options],
 ) -> Results[SequentialPattern]:
     """The window's sequential patterns of one kind, by count, then length, then elements.
 
@@ -44,7 +55,19 @@ def sequences(
     total = kept.size * weight
     goal = query.goal(kind, total, weight)
     unweighted = goal._replace(min_count=-(-goal.min_count // weight))
-    found, names = find_sequences(window.columns, kept, query, unweighted, gap_us)
+    found, names = find_sequences(
+        window.columns,
+        kept,
+        query,
+        unweighted,
+        Shape(
+            gap_us,
+            adjacent,
+            collapse_repeats,
+            item_names(starts_with, "starts_with"),
+            item_names(ends_with, "ends_with"),
+        ),
+    )
     patterns, ranking, truncated = best(gather(found, names, query.control, sequences=True), query, goal)
     counts = patterns.counts * weight
     return Results(

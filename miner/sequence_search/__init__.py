@@ -6,6 +6,7 @@ the positions at which its last element can lie. A child adds one item, in one o
 - a sequence extension opens an element, at a position within reach of an end;
 - an item extension joins the last element, at any end. Its item is above those already there.
 
-`table` lays the sequences out, `nodes` makes children, and `search` walks the tree. A pattern is tested for
-being closed or maximal by `insertions`, or where a gap makes that test unsound, by `containment`.
+`shape` says what an element is, `table` lays the sequences out, `nodes` makes children, `filters` drops the
+rows that lead to nothing asked for, and `search` walks the tree. A pattern is tested for being closed or
+maximal by `insertions`, by `neighbours` if its elements must be adjacent, or under a gap by `containment`.
 """

@@ -15,6 +15,7 @@ from miner.jit import at, kernel, mix, step
 from miner.search.goal import CLOSED, Goal, Query
 from miner.search.ordering import Patterns
 from miner.search.sink import Found
+from miner.sequence_search.filters import Filters
 from miner.sequence_search.nodes import ENDS_START, Node, Stacks
 from miner.sequence_search.table import HALF, LOW_HALF
 from miner.sequence_search.tokens import is_subsequence, item_of
@@ -60,8 +61,8 @@ def remember(memo: Int64s, state: int, start: int, stop: int) -> None:
         known[_STATE], known[_START], known[_STOP] = state, start, stop
 
 
-def uncontained(parts: Sequence[Found], goal: Goal, query: Query) -> Found:
-    """The patterns of the goal's kind and lengths. A count of 0 marks one that is only in the memo."""
+def uncontained(parts: Sequence[Found], goal: Goal, filters: Filters, query: Query) -> Found:
+    """Those of the goal's kind that pass the filters. A count of 0 marks one that is only in the memo."""
     everything = Patterns(
         np.concatenate([part.counts for part in parts]),
         bounds_of(np.concatenate([sizes_of(part.bounds) for part in parts])),
@@ -75,6 +76,7 @@ def uncontained(parts: Sequence[Found], goal: Goal, query: Query) -> Found:
     if patterns.size:
         rivals = _rivals(patterns, groups[ranking])
         found, threads, flag = Found(*patterns[:3]), query.threads, query.control.flag
+        kept &= filters.anchored(found)
         query.control.run(lambda thread: _sift(found, rivals, (thread, threads), kept, flag), threads)
     return Found(*patterns.take(np.flatnonzero(kept))[:3])
 
@@ -99,6 +101,8 @@ def _sift(found: Found, rivals: _Rivals, share: tuple[int, int], kept: Bools, ca
     for pattern in range(share[0], len(kept), share[1]):
         if cancelled[0]:
             return
+        if not kept[pattern]:
+            continue
         start, stop = found.bounds[pattern], found.bounds[pattern + 1]
         rarest, signature = start, rivals.signatures[pattern]
         for token in range(start, stop):

@@ -17,6 +17,7 @@ from miner.sequence_search.nodes import (
     Node,
     Stacks,
     Tally,
+    clear,
     count_code,
     is_new_in_row,
     start_row,
@@ -94,8 +95,7 @@ def takes_insertion(
             if may_join:
                 counted = _count_beside(table, element, (floor, cursor[_CEILING]), tally, counted)
             row += 1
-        for code in tally.touched[: counted.codes]:
-            tally.counts[at(code)] = 0
+        clear(tally, counted)
         if counted.highest >= needed:
             return True
         left -= len(element)

@@ -122,6 +122,12 @@ def count_code(tally: Tally, code: int, counted: Counted) -> Counted:
 
 
 @step
+def clear(tally: Tally, counted: Counted) -> None:
+    for code in tally.touched[: counted.codes]:
+        tally.counts[at(code)] = 0
+
+
+@step
 def has_room(table: Table, stacks: Stacks, base: Node) -> bool:
     """Whether the largest possible node fits. Each entry can give two keys."""
     return (

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Int32s, Int64s, row_numbers
+from miner.arrays import Int32s, Int64s
 from miner.errors import TooManyPatterns
 from miner.jit import at, kernel, step
 from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal, Query
@@ -12,10 +12,10 @@ from miner.search.lowering import from_the_top
 from miner.search.ordering import sort_by_count
 from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, reserve, threshold
 from miner.sequence_search.containment import is_echo, new_memo, remember, state_of, uncontained
+from miner.sequence_search.filters import Filters, can_qualify, items_to_anchor, list_missing
 from miner.sequence_search.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item, takes_insertion
+from miner.sequence_search.neighbours import always_follows, takes_neighbour
 from miner.sequence_search.nodes import (
-    END,
-    OWNER,
     Counted,
     Node,
     Stacks,
@@ -27,8 +27,9 @@ from miner.sequence_search.nodes import (
     index,
     may_join,
 )
-from miner.sequence_search.table import SEQUENCE, Sequences, Table
-from miner.sequence_search.tokens import has_item, item_of, last_element
+from miner.sequence_search.shape import Elements, Shape
+from miner.sequence_search.table import Sequences, Table
+from miner.sequence_search.tokens import item_of, last_element
 from miner.store.columns import Columns
 from miner.store.names import Names
 
@@ -39,24 +40,11 @@ _MOST_ROOM = 256  # a path takes room for its length times its rows, which must 
 _NEXT_CANDIDATE = len(Node._fields)
 
 
-class Included(NamedTuple):
-    items: Int64s
-    last_spots: Int64s  # by sequence and included item
-
-    @classmethod
-    def of(cls, table: Table, items: Int64s) -> "Included":
-        last_spots = np.zeros((len(table.origins) - 1, len(items)), np.int64)
-        for place, item in enumerate(items):
-            spots = np.flatnonzero(table.items == item)
-            np.maximum.at(last_spots[:, place], table.entries[table.entry_at[spots], SEQUENCE], spots)
-        return cls(items, last_spots)
-
-
 class Workspace(NamedTuple):
     stacks: Stacks
     frames: Int64s  # for each depth, the fields of a `Node`, then the next candidate to try
     path: Int32s  # the tokens of the pattern
-    missing: Int64s  # the places in `Included.items` of those that the pattern lacks
+    missing: Int64s  # the places in `Filters.included` of those that the pattern lacks
     tally: Tally
     cursors: Int64s
     memo: Int64s
@@ -76,52 +64,59 @@ class Workspace(NamedTuple):
             missing=np.empty(items, np.int64),
             tally=Tally.for_items(items),
             cursors=np.empty((len(table.origins), CURSOR_FIELDS), np.int64),
-            memo=new_memo(len(table.items) * table.gapped),
+            memo=new_memo(len(table.items) * (table.gapped and not table.adjacent)),
         )
 
 
 def find_sequences(
-    columns: Columns, sequences: Sequences, query: Query, goal: Goal, gap_us: int | None
+    columns: Columns, sequences: Sequences, query: Query, goal: Goal, shape: Shape
 ) -> tuple[list[Found], Names]:
     """The patterns that meet the goal, maybe some past its limit, and the names that their tokens stand for.
 
     Every sequence counts once.
     """
-    included = columns.names.find(query.include) if query.include.size else np.empty(0, np.int32)
-    for place in range(len(included)):
-        holding = columns.holding(included[place : place + 1])[sequences.members]
-        sequences = sequences.where(np.bincount(row_numbers(sequences.bounds), holding) > 0)
-    counts = sequences.item_counts(columns)
-    if query.exclude.size:
-        excluded = columns.names.find(query.exclude)
-        counts[excluded[excluded >= 0]] = 0
+    included, opening, ending, left_out = (
+        columns.names.find(names) if names.size else np.empty(0, np.int32)
+        for names in (query.include, shape.starts_with, shape.ends_with, query.exclude)
+    )
+    excluded = np.zeros(columns.names.size, np.bool_)
+    excluded[left_out[left_out >= 0]] = True
+    elements = Elements.of(columns, (sequences.bounds, sequences.members), shape, excluded)
+    for together in filter(len, (*included[:, None], opening, ending)):
+        elements = elements.holding(columns, together)
+    counts = elements.item_counts(columns) * ~excluded
     ids = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= goal.min_count)]
     if not len(ids):
         return [], columns.names
-    table = Table.of(columns, sequences, ids, gap_us)
-    root, wanted = Stacks.root(table, len(ids)), Included.of(table, np.flatnonzero(np.isin(ids, included)))
-    threads, small = min(query.threads, len(ids)), len(table.items) < _FEW_SPOTS
+    table = Table.of(columns, elements, ids, shape)
+    places = (
+        np.flatnonzero(np.isin(ids, some)) if len(some) else ids[:0] for some in (included, opening, ending)
+    )
+    return _mine(table, Filters.of(table, *places), query, goal), columns.names.take(ids)
 
-    def run(goal: Goal, wanted: Included = wanted) -> list[Found]:
+
+def _mine(table: Table, filters: Filters, query: Query, goal: Goal) -> list[Found]:
+    items, small = len(table.last_partners), len(table.items) < _FEW_SPOTS
+    root = Stacks.root(table, items)
+
+    def run(goal: Goal, filters: Filters = filters) -> list[Found]:
         def search(sink: Sink, room: int) -> None:
-            _search(sink, goal, table, wanted, root, Workspace.sized(table, len(ids), room))
+            _search(sink, goal, table, filters, root, Workspace.sized(table, items, room))
 
-        return collect(search, goal, threads, query.control, small)
+        return collect(search, goal, min(query.threads, items), query.control, small)
 
     # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little.
-    if table.has_sets and len(ids) <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * sequences.size:
-        _narrow_partners(
-            table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), Included.of(table, ids[:0]))
-        )
-    if goal.kind == FREQUENT or not table.gapped:
-        found = run(goal) if small else from_the_top(run, goal, query, lambda: counts)
-        return found, columns.names.take(ids)
+    if table.has_sets and items <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * len(root.rows):
+        unfiltered = Filters.of(table, *np.empty((3, 0), np.int64))
+        _narrow_partners(table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), unfiltered))
+    if goal.kind == FREQUENT or table.adjacent or not table.gapped:
+        return run(goal) if small else from_the_top(run, goal, query, lambda: root.counts)
     for min_count in _thresholds(goal, int(root.counts[0])):
         unbounded = goal._replace(min_count=min_count, max_length=LONGEST, limit=NO_LIMIT)
-        sifted = uncontained(run(unbounded), goal, query)
+        sifted = uncontained(run(unbounded, filters.unanchored(table)), goal, filters, query)
         if len(sifted.counts) > goal.limit:
             break
-    return [sifted], columns.names.take(ids)
+    return [sifted]
 
 
 def _narrow_partners(table: Table, pairs: list[Found]) -> None:
@@ -145,7 +140,7 @@ def _thresholds(goal: Goal, highest: int) -> list[int]:
 
 
 @kernel
-def _search(sink: Sink, goal: Goal, table: Table, included: Included, root: Stacks, mine: Workspace) -> None:
+def _search(sink: Sink, goal: Goal, table: Table, filters: Filters, root: Stacks, mine: Workspace) -> None:
     depth = 0
     while not halted(sink):
         frame = mine.frames[depth]
@@ -167,7 +162,7 @@ def _search(sink: Sink, goal: Goal, table: Table, included: Included, root: Stac
         code = parent.codes[at(candidate)]
         mine.path[depth] = code >> 1 if code & 1 or depth == 0 else ~(code >> 1)
         pattern = mine.path[: depth + 1]
-        node, qualifies = _project(sink, goal, table, included, mine, parent, (base, candidate), pattern)
+        node, qualifies = _project(sink, goal, table, filters, mine, parent, (base, candidate), pattern)
         if node.row_stop > node.row_start and not _is_redundant(sink, goal, table, mine, node, pattern):
             node = _visit(sink, goal, table, mine, parent, node, pattern, qualifies)
         if node.candidate_stop > base.candidate_stop:
@@ -182,7 +177,7 @@ def _project(
     sink: Sink,
     goal: Goal,
     table: Table,
-    included: Included,
+    filters: Filters,
     mine: Workspace,
     parent: Stacks,
     origin: tuple[Node, int],
@@ -198,14 +193,14 @@ def _project(
     all_ends = (
         table.gapped or may_join(table, item_of(pattern[-1])) or (table.has_sets and goal.kind != FREQUENT)
     )
-    missing = mine.missing[: _list_missing(included.items, pattern, mine.missing)]
-    shortest = max(len(pattern) + len(missing), goal.min_length)
+    missing = mine.missing[: list_missing(filters, pattern, mine.missing)]
+    shortest = max(len(pattern) + max(len(missing), items_to_anchor(filters, pattern)), goal.min_length)
     qualifies, row, end_stop = shortest == len(pattern), base.row_stop, base.end_stop
     if shortest <= goal.max_length and admits(sink, count, shortest):
         for holder in parent.holders[parent.holder_starts[at(candidate)] :][:count]:
             stop = add_row(table, parent, holder, (joins, all_ends), mine.stacks, (row, end_stop))
-            if qualifies or _can_qualify(
-                table, mine.stacks.rows[at(row)], pattern, shortest, included, missing
+            if qualifies or can_qualify(
+                table, mine.stacks.rows[at(row)], pattern, shortest, filters, missing
             ):
                 row, end_stop = row + 1, stop
     if not admits(sink, row - base.row_stop, shortest):
@@ -219,12 +214,14 @@ def _is_redundant(sink: Sink, goal: Goal, table: Table, mine: Workspace, node: N
     if goal.kind == FREQUENT:
         return False
     stacks, count = mine.stacks, node.row_stop - node.row_start
-    if table.gapped:
+    if table.gapped and not table.adjacent:
         return is_echo(mine.memo, state_of(stacks, node, pattern), pattern, sink.tokens)
-    return (
-        skips_an_element(table, stacks, node)
-        or skips_an_item(table, stacks, node, pattern[last_element(pattern, len(pattern))])
-        or takes_insertion(table, stacks, node, pattern, (mine.tally, mine.cursors), count, True)
+    if skips_an_item(table, stacks, node, pattern[last_element(pattern, len(pattern))]):
+        return True
+    if table.adjacent:
+        return always_follows(table, stacks, node, pattern)
+    return skips_an_element(table, stacks, node) or takes_insertion(
+        table, stacks, node, pattern, (mine.tally, mine.cursors), count, True
     )
 
 
@@ -250,12 +247,9 @@ def _visit(
     first = node.candidate_stop
     stop = choose_candidates(stacks, first, tally, counted, least)
     if qualifies and goal.kind != FREQUENT:
-        qualifies = counted.highest < needed and (
-            table.gapped
-            or not takes_insertion(table, stacks, node, pattern, (tally, mine.cursors), needed, False)
-        )
+        qualifies = counted.highest < needed and not _takes_one_more(table, mine, node, pattern, needed)
     # The memo points into the sink, so a pattern that does not qualify goes there too, with count 0.
-    to_sift = table.gapped and goal.kind != FREQUENT
+    to_sift = table.gapped and not table.adjacent and goal.kind != FREQUENT
     start = _report(sink, pattern, count * qualifies) if qualifies or to_sift else -1
     if to_sift and start >= 0:
         remember(mine.memo, state_of(stacks, node, pattern), start, start + len(pattern))
@@ -267,26 +261,12 @@ def _visit(
 
 
 @step
-def _list_missing(included: Int64s, pattern: Int32s, places: Int64s) -> int:
-    size = 0
-    for place, item in enumerate(included):
-        places[at(size)] = place
-        size += not has_item(pattern, item)
-    return size
-
-
-@step
-def _can_qualify(
-    table: Table, row: Int64s, pattern: Int32s, shortest: int, included: Included, missing: Int64s
-) -> bool:
-    """Whether the rest of the row's sequence has the items that `min_length` and `include` still ask for."""
-    spot = table.bounds[at(row[END])]
-    while table.items[at(spot)] != item_of(pattern[-1]):
-        spot += 1
-    possible = len(pattern) + table.bounds[at(table.origins[at(row[OWNER] + 1)])] - spot > shortest
-    for place in missing:
-        possible &= included.last_spots[at(row[OWNER]), at(place)] > spot
-    return possible  # type: ignore[no-any-return]
+def _takes_one_more(table: Table, mine: Workspace, node: Node, pattern: Int32s, needed: int) -> bool:
+    """Whether `needed` rows hold the pattern with an item put in. Under a gap, only sifting can tell."""
+    if table.adjacent:
+        return takes_neighbour(table, mine.stacks, node, pattern, mine.tally, needed)
+    scratch = mine.tally, mine.cursors
+    return not table.gapped and takes_insertion(table, mine.stacks, node, pattern, scratch, needed, False)
 
 
 @step

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
+from miner.arrays import Int32s, Int64s, bounds_of, sizes_of
 from miner.intrinsics import lowest_bit
 from miner.jit import at, kernel, step
+from miner.sequence_search.shape import Elements, Shape
 from miner.store.columns import Columns
 
 HALF = 32  # two numbers are often packed in one integer, to be sorted or moved together
@@ -46,16 +47,6 @@ class Sequences(NamedTuple):
     def size(self) -> int:
         return len(self.bounds) - 1
 
-    def where(self, kept: Bools) -> "Sequences":
-        sizes = sizes_of(self.bounds)
-        return Sequences(bounds_of(sizes[kept]), self.members[np.repeat(kept, sizes)])
-
-    def item_counts(self, columns: Columns) -> Int64s:
-        """For each item, the number of sequences that hold it."""
-        counts = np.zeros(columns.names.size, np.int64)
-        _count_items(self, columns.bounds, columns.items, np.full(len(counts), -1), counts)
-        return counts
-
 
 class Table(NamedTuple):
     """The element at position p is `items[bounds[p]:bounds[p + 1]]`, ascending. Such an index is a spot."""
@@ -70,23 +61,30 @@ class Table(NamedTuple):
     bitmaps: Int64s  # by entry: position p is in `words[bitmaps[entry] + p // 64]`, if the item repeats
     words: Int64s
     last_partners: Int32s  # by item: no higher item shares an element with it often enough
-    gapped: bool  # whether the gap rules anything out
+    gapped: bool  # whether a horizon rules anything out
+    adjacent: bool
     has_sets: bool  # whether any element has several items
 
     @classmethod
-    def of(cls, columns: Columns, sequences: Sequences, ids: Int64s, gap_us: int | None) -> "Table":
+    def of(cls, columns: Columns, elements: Elements, ids: Int64s, shape: Shape) -> "Table":
         """Item i of the table is `ids[i]` of the columns. Other items go, and so do elements left empty."""
         numbers = np.full(columns.names.size, -1, np.int32)
         numbers[ids] = np.arange(len(ids))
-        origins = np.empty(sequences.size + 1, np.int64)
-        bounds = np.zeros(len(sequences.members) + len(origins), np.int64)
-        times, spots = np.empty_like(bounds), np.empty(len(columns.items) + 1, np.int64)
-        has_sets = _lay_out(sequences, columns, numbers, (origins, bounds, times, spots))
+        origins = np.empty(elements.sequences + 1, np.int64)
+        bounds = np.zeros(len(elements.members) + len(origins), np.int64)
+        sources, spots = np.zeros_like(bounds), np.empty(len(columns.items) + 1, np.int64)
+        has_sets = _lay_out(elements, columns, numbers, (origins, bounds, sources, spots))
         bounds = bounds[: origins[-1] + 1]
         spots = spots[: bounds[-1]]
         if has_sets:
             spots.sort()
         horizons = np.repeat((origins[1:] - 1).astype(np.int32), sizes_of(origins))
+        sources, gapped = sources[: len(horizons)], shape.adjacent
+        if shape.adjacent:
+            _narrow(origins, sources, sources, 1, horizons)
+        if shape.gap_us is not None:
+            times = columns.times[elements.members[sources]], columns.times[elements.last_members[sources]]
+            gapped |= _narrow(origins, *times, shape.gap_us, horizons)
         table = cls(
             origins,
             bounds,
@@ -98,7 +96,8 @@ class Table(NamedTuple):
             bitmaps=np.empty(len(spots), np.int64),
             words=np.empty(0, np.int64),
             last_partners=np.full(len(ids), len(ids) - 1, np.int32),
-            gapped=gap_us is not None and _narrow(origins, times, gap_us, horizons),
+            gapped=gapped,
+            adjacent=shape.adjacent,
             has_sets=has_sets,
         )
         entries, words = _enter(table, np.full(len(ids), -1))
@@ -135,36 +134,26 @@ def _stable_order(numbers: Int64s) -> Int64s:
 
 
 @kernel
-def _count_items(
-    sequences: Sequences, bounds: Int64s, items: Int32s, seen_in: Int64s, counts: Int64s
-) -> None:
-    for sequence in range(len(sequences.bounds) - 1):
-        for member in range(sequences.bounds[sequence], sequences.bounds[sequence + 1]):
-            column = sequences.members[at(member)]
-            for place in range(bounds[at(column)], bounds[at(column + 1)]):
-                item = at(items[at(place)])
-                counts[item] += seen_in[item] != sequence
-                seen_in[item] = sequence
-
-
-@kernel
 def _lay_out(
-    sequences: Sequences, columns: Columns, numbers: Int32s, out: tuple[Int64s, Int64s, Int64s, Int64s]
+    elements: Elements, columns: Columns, numbers: Int32s, out: tuple[Int64s, Int64s, Int64s, Int64s]
 ) -> bool:
-    """A spot is written as its position above its item. Returns whether any element has several items."""
-    origins, bounds, times, spots = out
+    """Returns whether any element has several items.
+
+    A spot is written as its position above its item. A position's source is its place in `elements`.
+    """
+    origins, bounds, sources, spots = out
     position = filled = widest = 0
     for sequence in range(len(origins) - 1):
         origins[sequence] = position
         position += 1
         bounds[at(position)] = filled
-        for member in range(sequences.bounds[sequence], sequences.bounds[sequence + 1]):
-            column, start = sequences.members[at(member)], filled
+        for member in range(elements.bounds[sequence], elements.bounds[sequence + 1]):
+            column, start = elements.members[at(member)], filled
             for place in range(columns.bounds[at(column)], columns.bounds[at(column + 1)]):
                 item = numbers[at(columns.items[at(place)])]
                 spots[at(filled)] = position << HALF | item
                 filled += item >= 0
-            times[at(position)] = columns.times[at(column)]
+            sources[at(position)] = member
             position += filled > start
             bounds[at(position)], widest = filled, max(widest, filled - start)
     origins[-1] = position
@@ -172,15 +161,15 @@ def _lay_out(
 
 
 @kernel
-def _narrow(origins: Int64s, times: Int64s, gap_us: int, horizons: Int32s) -> bool:
+def _narrow(origins: Int64s, begins: Int64s, finishes: Int64s, gap: int, horizons: Int32s) -> bool:
     """Draws the horizons in to the gap, except those of origins. Returns whether any moved."""
     moved = False
     for sequence in range(len(origins) - 1):
         last = horizon = origins[sequence + 1] - 1
         for position in range(last, origins[sequence], -1):
-            while times[at(horizon)] - times[at(position)] > gap_us:
+            while begins[at(horizon)] - finishes[at(position)] > gap:
                 horizon -= 1
-            horizons[at(position)] = horizon
+            horizons[at(position)] = min(horizon, horizons[at(position)])
         moved |= horizon < last
     return moved
 

@@ -7,7 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import miner
-from miner.sequence_search.table import FIRST, ITEM, LAST, SEQUENCE, Sequences, Table
+from miner.sequence_search.shape import Elements, Shape
+from miner.sequence_search.table import FIRST, ITEM, LAST, SEQUENCE, Table
 from tests import naive_sequences as naive
 from tests.miner.strategies import filters
 
@@ -66,8 +67,8 @@ limits = st.none() | st.integers(1, 12)
 def test_the_papers_example_gives_its_first_position_table_and_bit_table():
     columns = window_of(timed(*PAPER)).columns
     names = columns.names.decode(np.arange(5))
-    in_order = Sequences(np.array([0, 4, 8, 11, 14]), np.arange(14))
-    table = Table.of(columns, in_order, np.argsort(names), None)
+    in_order = Elements(np.array([0, 4, 8, 11, 14]), np.arange(14), np.arange(14))
+    table = Table.of(columns, in_order, np.argsort(names), Shape())
     firsts, bits = np.zeros((5, 4), int), {}
     for fields, bitmap in zip(table.entries.tolist(), table.bitmaps, strict=True):
         item, sequence = fields[ITEM], fields[SEQUENCE]
@@ -125,6 +126,40 @@ def test_sequences_equal_brute_force(database, kind, min_count, max_gap, filters
     expected = naive.sequences(database, **options)
     assert pairs(found) == expected[:limit]
     assert found.truncated == (len(expected) > len(found))
+
+
+anchors = st.just([]) | st.lists(st.sampled_from("abc"), max_size=2, unique=True)
+shapes = st.fixed_dictionaries(
+    {
+        "adjacent": st.booleans(),
+        "collapse_repeats": st.booleans(),
+        "starts_with": anchors,
+        "ends_with": anchors,
+        "exclude": st.sampled_from([[], ["d"], ["d", "e"]]),
+        "include": st.sampled_from([[], [], ["b"]]),
+        "min_length": st.sampled_from([1, 1, 3]),
+        "max_length": st.sampled_from([99, 99, 3]),
+    }
+)
+
+
+@settings(max_examples=600)
+@given(databases, kinds, st.integers(1, 3), gaps, shapes, limits)
+def test_paths_equal_brute_force(database, kind, min_count, max_gap, shape, limit):
+    options = {"kind": kind, "min_count": min_count, "max_gap": max_gap, **shape}
+    found = miner.sequences(window_of(database), limit=limit, **options)
+    assert pairs(found) == naive.sequences(database, **options)[:limit]
+
+
+def test_a_rare_step_between_two_others_keeps_them_from_being_adjacent():
+    window = window_of(timed([["home"], ["ad"], ["buy"]], [["home"], ["buy"]], [["home"], ["faq"], ["buy"]]))
+    path = {"starts_with": ["home"], "ends_with": ["buy"], "max_length": 2}
+    assert words(miner.sequences(window, min_count=1, **path)) == {"home buy": 3}
+    assert words(miner.sequences(window, min_count=1, adjacent=True, **path)) == {"home buy": 1}
+    assert not miner.sequences(window, min_count=2, adjacent=True, **path)
+    assert words(miner.sequences(window, min_count=2, adjacent=True, exclude=["ad"], **path)) == {
+        "home buy": 2
+    }
 
 
 @settings(max_examples=100)
@@ -215,6 +250,13 @@ REPETITIVE = {
 def test_equal_sequences_give_one_pattern(kind, max_gap, shape):
     elements = REPETITIVE[shape]
     found = miner.sequences(window_of(timed(elements, elements)), kind=kind, min_count=2, max_gap=max_gap)
+    assert pairs(found) == [(tuple(map(tuple, elements)), 2)]
+
+
+@pytest.mark.parametrize("shape", REPETITIVE)
+def test_equal_sequences_give_one_closed_path(shape):
+    elements = REPETITIVE[shape]
+    found = miner.sequences(window_of(timed(elements, elements)), kind="closed", min_count=2, adjacent=True)
     assert pairs(found) == [(tuple(map(tuple, elements)), 2)]
 
 
