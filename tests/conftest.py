@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from tests.broker import choice
+from tests.broker import choice, shared
 from tests.broker.deployment import Deployment
 
 settings.register_profile(
@@ -10,12 +10,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_configure(config):
+    if not hasattr(config, "workerinput"):
+        shared.begin()
+        config.add_cleanup(shared.end)
+
+
 def pytest_report_header():
     return f"broker: {choice.chosen()}"
 
 
 @pytest.fixture(scope="session")
 def broker(tmp_path_factory):
+    if choice.chosen() == "maven":
+        yield choice.Broker.local(shared.address_of(nodes=1))
+        return
     with choice.running_broker(tmp_path_factory.mktemp("kafka")) as running:
         yield running
 
@@ -32,6 +41,11 @@ def maven():
     """For tests that start a broker of their own, to restart it or to secure it."""
     if choice.chosen() == "embedded" or not (choice.has_maven() or choice.chosen() == "maven"):
         pytest.skip("needs a broker of its own: install Java 17 and Maven")
+
+
+@pytest.fixture(scope="session")
+def three_brokers(maven):
+    return choice.Broker.local(shared.address_of(nodes=3))
 
 
 @pytest.fixture
@@ -59,3 +73,11 @@ def deployment(deploy, broker):
 def real(deploy, real_broker):
     """A deployment on real Kafka."""
     return deploy(real_broker)
+
+
+@pytest.fixture
+def busy(deploy, three_brokers):
+    """A deployment on three brokers, whose input keeps coming."""
+    deployment = deploy(three_brokers)
+    deployment.trickle.start()
+    return deployment

@@ -7,5 +7,5 @@ def wait_until(condition, what, timeout_s=60):
     while not (value := condition()):
         if time.monotonic() > deadline:
             raise TimeoutError(f"Waited {timeout_s} s for {what}.")
-        time.sleep(0.05)
+        time.sleep(0.02)
     return value

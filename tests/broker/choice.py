@@ -8,7 +8,7 @@ import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tests.broker.local import LocalKafka
+from tests.broker.local import SESSION_TIMEOUT_MS, LocalKafka
 from worker.kafka import embedded
 
 VARIABLE = "PBV_TEST_BROKER"
@@ -19,6 +19,12 @@ class Broker:
     address: str
     real: bool = True
     properties: dict = field(default_factory=dict)
+    replicas: int = 1  # of the input topics made on it
+    session_timeout_ms: int = 6000  # the shortest that it allows
+
+    @classmethod
+    def local(cls, address, **more):
+        return cls(address, replicas=address.count(",") + 1, session_timeout_ms=SESSION_TIMEOUT_MS, **more)
 
 
 def chosen():
@@ -43,7 +49,7 @@ def running_broker(folder):
             yield Broker(container.get_bootstrap_server())
     elif choice == "maven":
         with LocalKafka(folder) as kafka:
-            yield Broker(kafka.address)
+            yield Broker.local(kafka.address)
     else:
         with embedded.embedded_broker() as address:
             yield Broker(address, real=False, properties=embedded.PROPERTIES)

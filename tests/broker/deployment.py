@@ -1,9 +1,7 @@
 """An input topic with its workers, as real processes, and the means to poke at them."""
 
 import json
-import os
 import signal
-import subprocess
 import sys
 import uuid
 from http.client import HTTPConnection
@@ -13,7 +11,9 @@ from confluent_kafka import OFFSET_BEGINNING, TopicPartition
 from confluent_kafka.admin import AdminClient
 from prometheus_client.parser import text_string_to_metric_families
 
+from tests.broker.forking import Forked, run_forked
 from tests.broker.local import free_port
+from tests.broker.trickle import Trickle
 from tests.waiting import wait_until
 from worker import Client
 from worker.kafka.cluster import Cluster
@@ -25,16 +25,10 @@ PBV = [sys.executable, "-m", "worker"]
 
 
 class WorkerProcess:
-    def __init__(self, command, log_path, env=None):
+    def __init__(self, command, log_path, env=None, launch=Forked):
         self.port, self._log_path = free_port(), log_path
-        with log_path.open("w") as log:
-            self.process = subprocess.Popen(
-                [*command, "--metrics-address", f"127.0.0.1:{self.port}"],
-                stdout=log,
-                stderr=log,
-                cwd=ROOT,
-                env=os.environ | (env or {}),
-            )
+        command = [*command, "--metrics-address", f"127.0.0.1:{self.port}"]
+        self.process = launch(command, stdout=log_path, stderr=log_path, env=env)
 
     @property
     def log(self):
@@ -92,24 +86,31 @@ class Deployment:
         self.connection = Connection(broker.address, broker.properties)
         self.cluster = Cluster(self.connection)
         self.admin = AdminClient({"bootstrap.servers": broker.address, "log_level": 2, **broker.properties})
-        self.partitions = self.cluster.ensure(self.topics.input, partitions, topic_settings or {}, {})
+        self.partitions = self.create(self.topics.input, partitions, topic_settings)
         self.client = Client(broker.address, self.topics.input, name, kafka=broker.properties)
         self.producer = self.connection.producer({"linger.ms": 1})
+        self.trickle = Trickle(self)
         self.flags = ["-b", broker.address, "--topic", self.topics.input, "--name", name]
         self.flags += [flag for key, value in broker.properties.items() for flag in ("-X", f"{key}={value}")]
 
-    def spawn(self, *flags, program=PBV, env=None):
+    def create(self, topic, partitions, settings=None):
+        return self.cluster.ensure(topic, partitions, settings or {}, {}, self.broker.replicas)
+
+    def delete(self, topic):
+        self.admin.delete_topics([topic])[topic].result()
+
+    def spawn(self, *flags, program=("worker",), **options):
+        """`program` is a module with its first arguments."""
         log_path = self.folder / f"{self.topics.name}-{len(self.workers)}.log"
-        self.workers.append(WorkerProcess([*program, "run", *self.flags, *flags], log_path, env))
+        command = [*program, "run", *self.flags, *self._quick_groups(), *flags]
+        self.workers.append(WorkerProcess(command, log_path, **options))
         return self.workers[-1]
 
     def start(self, *flags, **options):
         return self.spawn(*flags, **options).ready()
 
     def cli(self, *arguments, **options):
-        return subprocess.run(
-            [*PBV, *arguments, *self.flags], capture_output=True, text=True, cwd=ROOT, **options
-        )
+        return run_forked("worker", *arguments, *self.flags, **options)
 
     def send(self, transactions, partition=None):
         """Deals the transactions out to the partitions in turn. Bytes go as they are."""
@@ -124,16 +125,18 @@ class Deployment:
         self.producer.flush()
 
     def read(self, topic):
-        """Every record in a topic."""
+        """Every record that a topic holds now, and perhaps some later ones."""
         consumer = self.connection.consumer("reader", {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
-        waiting = set(range(self.cluster.partitions(topic)))
+        ends = self.cluster.ends(topic)
+        waiting = set(ends)
         consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in waiting])
         records = []
 
         def reached_the_end():
-            while messages := poll_batch(consumer, 1000, 0.05):
-                waiting.difference_update(message.partition() for message in messages if is_end(message))
+            while waiting and (messages := poll_batch(consumer, 1000, 0.05)):
                 records.extend(message for message in messages if message.error() is None)
+                usable = (m for m in messages if m.error() is None or is_end(m))
+                waiting.difference_update(m.partition() for m in usable if m.offset() >= ends[m.partition()])
             return not waiting
 
         wait_until(reached_the_end, f"the end of {topic}")
@@ -163,7 +166,13 @@ class Deployment:
         for future in self.admin.delete_records(doomed).values():
             future.result()
 
+    def _quick_groups(self):
+        """These only save waiting for a group to notice that a worker has come or gone."""
+        timeout = f"session.timeout.ms={self.broker.session_timeout_ms}"
+        return ["-X", timeout, "-X", "heartbeat.interval.ms=200"] if self.broker.real else []
+
     def close(self):
+        self.trickle.stop()
         for worker in self.workers:
             worker.kill()
         self.client.close()

@@ -21,6 +21,7 @@ from worker.kafka.connection import Connection
 TIMEOUT_S = 15.0
 
 _PATIENCE_AFTER_AN_ERROR_S = 2.0
+_BROKERS_DEFAULT = -1
 _EMBEDDED_ID = "mockCluster"
 
 
@@ -84,7 +85,12 @@ class Cluster:
             return bool(error.args[0].code() != KafkaError.GROUP_ID_NOT_FOUND)
 
     def ensure(
-        self, topic: str, partitions: int, needed: Mapping[str, str], wished: Mapping[str, str]
+        self,
+        topic: str,
+        partitions: int,
+        needed: Mapping[str, str],
+        wished: Mapping[str, str],
+        replicas: int = 1,
     ) -> int:
         """Creates a topic unless it exists, and returns its number of partitions.
 
@@ -93,9 +99,8 @@ class Cluster:
         if self.embedded:
             self.connection.producer({}, {"allow.auto.create.topics": True}).list_topics(topic, TIMEOUT_S)
         elif not self.partitions(topic):
-            error = self._create(topic, partitions, {**wished, **needed}) and self._create(
-                topic, partitions, needed
-            )
+            shape = partitions, replicas if replicas > 1 else _BROKERS_DEFAULT
+            error = self._create(topic, shape, {**wished, **needed}) and self._create(topic, shape, needed)
             if error:
                 raise Unavailable(
                     f"Cannot create the topic {topic}: {error.str()} Create it, or grant Create."
@@ -110,8 +115,8 @@ class Cluster:
             time.sleep(0.05)
         raise Unavailable(f"The topic {topic} has a partition without a leader.")
 
-    def _create(self, topic: str, partitions: int, settings: Mapping[str, str]) -> KafkaError | None:
-        new = NewTopic(topic, partitions, replication_factor=-1, config=dict(settings))
+    def _create(self, topic: str, shape: tuple[int, int], settings: Mapping[str, str]) -> KafkaError | None:
+        new = NewTopic(topic, *shape, config=dict(settings))
         failure = self._admin.create_topics([new], request_timeout=TIMEOUT_S)[topic].exception()
         return (
             failure.args[0] if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS else None

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from itertools import count
 
@@ -16,13 +15,12 @@ from tests.waiting import wait_until
 from tests.worker.kafka.expected import SMALL, answers, transactions, undisturbed
 from worker import RequestError
 
-# The shortest that a broker allows by default. It only saves waiting for the group to miss a killed worker.
-QUICK = (*SMALL, "-X", "session.timeout.ms=6000")
+QUICK = SMALL
 EAGER_CLEANING = {"segment.ms": "100", "min.cleanable.dirty.ratio": "0.001", "delete.retention.ms": "100"}
 
 
 def sabotaged(step):
-    return {"program": [sys.executable, "-m", "tests.worker.kafka.saboteur", step]}
+    return {"program": ["tests.worker.kafka.saboteur", step]}
 
 
 def shared_out(workers, partitions):
