@@ -15,7 +15,7 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _MESSAGES: dict[str, list[Any]] = {
     "transaction": [Transaction, Basket],
     "request": list(AnyRequest.__args__),
-    "reply": [*(Reply[result] for result in RESULTS.values()), ErrorReply],  # type: ignore[valid-type]
+    "reply": [*(Reply[result] for result in dict.fromkeys(RESULTS.values())), ErrorReply],  # type: ignore[valid-type]
 }
 _ECHOED = {
     "kafka_correlationId": {"description": "Any bytes. The reply carries them back."},

@@ -1,4 +1,4 @@
-"""What the reply topic carries. A result has count_low and count_high only if the reply is not exact."""
+"""What the reply topic carries. A result has bounds (…_low, …_high) only if the reply is not exact."""
 
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
@@ -6,7 +6,7 @@ from typing import Any, Generic, Literal, TypeVar
 import msgspec
 from msgspec import Struct, field
 
-from schemas.request import Id
+from schemas.request import Duration, Id
 
 Code = Literal[
     "invalid_request",
@@ -50,6 +50,39 @@ class Rule(Result):
     lift: float
     leverage: float
     conviction: float | None
+    p_value: float | None = None
+    count_low: int | None = None
+    count_high: int | None = None
+    confidence_low: float | None = None
+    confidence_high: float | None = None
+    lift_low: float | None = None
+    lift_high: float | None = None
+
+
+class Recommendation(Result):
+    """because holds the basket's items that the rule uses."""
+
+    item: str
+    because: list[str]
+    count: int
+    confidence: float
+    lift: float
+    count_low: int | None = None
+    count_high: int | None = None
+    confidence_low: float | None = None
+    confidence_high: float | None = None
+    lift_low: float | None = None
+    lift_high: float | None = None
+
+
+class Step(Result):
+    """conversion is from the step before, and median_seconds from the first."""
+
+    items: list[str]
+    count: int
+    support: float
+    conversion: float | None
+    median_seconds: float | None
     count_low: int | None = None
     count_high: int | None = None
 
@@ -84,6 +117,7 @@ class Change(Result):
     baseline_support: float
     growth: float | None
     z: float
+    p_value: float | None = None
     count_low: int | None = None
     count_high: int | None = None
     baseline_count_low: int | None = None
@@ -115,6 +149,27 @@ class Partition(Result):
     compressions: int
 
 
+class ValueCount(Result):
+    value: str
+    count: int
+
+
+class Field(Result):
+    """values is the number of distinct ones, and from is when the field was first stored."""
+
+    name: str
+    values: int
+    bytes: int
+    since: datetime | None = field(name="from")
+    commonest: list[ValueCount]
+
+
+class StoredWatch(Result):
+    name: str
+    every: Duration
+    request: dict[str, Any]
+
+
 R = TypeVar("R")
 
 
@@ -130,7 +185,11 @@ class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
     min_count: int | None = None
     exact: bool
     lost_offsets: int = 0
+    rejected: int = 0
     truncated: bool
+    notes: list[str] = field(default_factory=list)
+    fields: list[Field] | None = None
+    has_sequences: bool | None = None
     offsets: dict[int, int]
     lag: int
     elapsed_ms: int
@@ -157,7 +216,12 @@ RESULTS: dict[str, type[Result]] = {
     "rules": Rule,
     "support": Support,
     "compare": Change,
+    "recommend": Recommendation,
+    "funnel": Step,
     "status": Partition,
+    "watch": StoredWatch,
+    "unwatch": StoredWatch,
+    "watches": StoredWatch,
 }
 
 

@@ -1,4 +1,4 @@
-"""Keeps the manual true. Run as a module, it regenerates the table of options."""
+"""Keeps the manual true. Run as a module, it regenerates the tables of options and of request fields."""
 
 import doctest
 import json
@@ -12,9 +12,10 @@ import pytest
 import typer
 
 from schemas import limits
+from schemas.declarations import declarations
 from schemas.documents import documents
 from schemas.reply import RESULTS, Code
-from schemas.request import TYPES, Interval
+from schemas.request import QUERIES, TYPES, Interval
 from worker.cli import app
 from worker.cli.run import run
 from worker.records.decoder import Reason
@@ -48,6 +49,30 @@ def with_current_options(page):
         names = ", ".join(f"`{name}`" for name in option.opts)
         rows.append(f"| {names} | {f'`{default}`' if default else ''} | {option.help}{choices} |\n")
     return re.sub(r"(\| Option .*\n.*\n)(\|.*\n)*", lambda match: match[1] + "".join(rows), page, count=1)
+
+
+def with_current_fields(page):
+    fields = {}
+    for type, kind in TYPES.items():
+        for field in declarations(kind):
+            fields.setdefault(field.name, {})[type] = field
+    rows = []
+    for name, owners in fields.items():
+        groups = {"all": set(TYPES), "all questions": set(QUERIES) - {"status"}}
+        types = next((k for k, v in groups.items() if v == set(owners)), ", ".join(f"`{t}`" for t in owners))
+        field, *_ = owners.values()
+        others = [f"{f.default} for `{type}`" for type, f in owners.items() if f.default != field.default]
+        default = "; ".join([f"`{json.dumps(field.default)}`", *others])
+        default = "required" if field.required else "" if field.default is None else default
+        choices = "".join(f" `{choice}`" for choice in field.choices)
+        rows.append(f"| `{name}` | {types} | {default} | {field.description}{choices} |\n")
+    return re.sub(
+        r"(\| Field \| For .*\n.*\n)(\|.*\n)*", lambda match: match[1] + "".join(rows), page, count=1
+    )
+
+
+def test_the_table_of_request_fields_is_current():
+    assert text("messages.md") == with_current_fields(text("messages.md")), "Run: python -m tests.test_docs"
 
 
 def test_the_table_of_options_is_current():
@@ -101,4 +126,5 @@ def test_links_lead_somewhere_and_commands_have_only_real_flags(name):
 
 
 if __name__ == "__main__":
+    PAGES["messages.md"].write_text(with_current_fields(text("messages.md")), encoding="utf-8")
     PAGES["configuration.md"].write_text(with_current_options(text("configuration.md")), encoding="utf-8")

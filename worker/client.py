@@ -12,11 +12,11 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from schemas import reply as replies
 from schemas.request import AnyRequest
 from schemas.transaction import Basket, Transaction
+from worker.engine import requests
 from worker.errors import RequestError, Unavailable, UsageError
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection, clear_errors, headers_of, poll_batch, produce
 from worker.kafka.topics import Topics
-from worker.serving import requests
 
 Record = tuple[bytes | None, bytes]
 

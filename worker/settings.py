@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from miner.choices import Rule, Schedule
+from worker.engine.limits import Limits
 from worker.kafka.connection import Connection
 from worker.kafka.topics import Topics
 from worker.records.fields import Fields
@@ -19,6 +20,4 @@ class Settings:
     schedule: Schedule = "tilted"
     rule: Rule = "random"
     metrics_address: tuple[str, int] = ("127.0.0.1", 9464)
-    max_queries: int = 8
-    threads: int | None = None
-    replay_memory_bytes: int = 512 << 20
+    limits: Limits = field(default_factory=Limits)

@@ -1,15 +1,17 @@
 """Compiles every kernel, or loads it from the cache, so that no request or batch has to."""
 
+import time
 from collections.abc import Callable
 from typing import Self
 
 from numba.core import event
 
 import miner
+from worker.engine import replies, requests
+from worker.engine.engine import Engine
+from worker.engine.source import Source
 from worker.records.decoder import Decoder
 from worker.records.fields import Fields
-from worker.serving import requests
-from worker.serving.answer import Context, answer
 
 _REQUESTS = (
     {"type": "itemsets", "limit": 5},
@@ -28,6 +30,14 @@ class Compilations(event.Listener):  # type: ignore[misc]
         self.under_way = 0
         self.seen = False
         self._say = say
+        self._running_s, self._read_at = 0.0, time.monotonic()
+
+    def clock(self) -> float:
+        """Seconds that stand still while numba compiles."""
+        now, before = time.monotonic(), self._read_at
+        self._read_at = now
+        self._running_s += 0 if self.under_way else now - before
+        return self._running_s
 
     def on_start(self, _event: object) -> None:
         self.under_way += 1
@@ -56,8 +66,9 @@ def _run_everything() -> None:
     record = b'{"items":["a","%c"],"sequence":%d,"timestamp":%d}'
     values = [record % (ord("b") + i % 3, i % 2, i) for i in range(8)]
     pbv.extend_columns(Decoder(Fields()).decode(values).columns)
-    for fields in _REQUESTS:
-        answer(requests.convert(dict(fields)), {0: pbv.blocks}, Context())
+    with Engine(Source({0: pbv.blocks}), clock=lambda: 0) as engine:
+        for fields in _REQUESTS:
+            replies.to_parts(engine.ask(requests.convert(dict(fields))))
     pbv.extend([["a"]] * 8)
 
 

@@ -10,8 +10,9 @@ from tests.benchmarks import datasets, quest
 from tests.benchmarks.measuring import best, mib, ms, run_measured, table, timed
 from tests.benchmarks.streaming import baskets, kafka
 from tests.broker.deployment import PBV
-from worker.serving import requests
-from worker.serving.answer import Context, answer
+from worker.engine import replies, requests
+from worker.engine.engine import Engine
+from worker.engine.source import Source
 
 
 def library(_folder):
@@ -19,6 +20,7 @@ def library(_folder):
     sparse, dense = baskets(), datasets.filled(datasets.baskets(None, "Survey"))
     found = miner.itemsets(dense.window(), limit=500_000)
     request = requests.convert({"limit": 500_000})
+    engine = Engine(Source({0: dense.blocks}))
     shop, sequences = miner.PBV(), datasets.filled_with_sequences(quest.sequences(quest.D8KC10T10S10I8))
     shop.extend(sparse, range(len(sparse)))
     full = miner.PBV(max_bytes=256 << 20)
@@ -34,7 +36,7 @@ def library(_folder):
         "Top 20 closed sets, dense data": lambda: miner.itemsets(dense.window(), limit=20),
         "Top 500,000 of them": lambda: miner.itemsets(dense.window(), limit=500_000),
         "Those as Python objects": lambda: list(found),
-        "Those mined and encoded as a reply": lambda: answer(request, {0: dense.blocks}, Context()),
+        "Those mined and encoded as a reply": lambda: replies.to_parts(engine.ask(request)),
         "`compare`, two halves of 200,000 at count 20": lambda: miner.compare(
             shop.window(half), shop.window(0, half), min_count=20
         ),

@@ -18,7 +18,7 @@ def test_the_generated_files_are_current(name, text):
         ("transaction", ["milk"], True),
         ("transaction", {"items": [1.5]}, False),
         ("request", {"id": "q1", "min_support": 0.01, "interval": {"last": "1h"}}, True),
-        ("request", {"type": "compare"}, False),
+        ("request", {"type": "funnel"}, False),
         ("request", {"minsup": 0.01}, False),
     ],
 )

@@ -5,12 +5,10 @@ import json
 import pytest
 
 import miner
-from schemas.reply import decode
+from tests.asking import reply_from
 from worker import RequestError
 from worker.records.decoder import Decoder
 from worker.records.fields import Fields
-from worker.serving import requests
-from worker.serving.answer import Context, answer
 
 SEVENTY = [f"i{i:02}" for i in range(70)]
 NUTS = 'nuts, "salted"'
@@ -22,8 +20,7 @@ def ask(transactions, **request):
         transactions = [list(word.strip("-")) for word in transactions.split()]
     pbv = miner.PBV()
     pbv.extend_columns(Decoder(Fields()).decode([json.dumps(one).encode() for one in transactions]).columns)
-    (part,) = answer(requests.parse(json.dumps(request).encode()), {0: pbv.blocks}, Context())
-    return decode(part)["results"]
+    return reply_from({0: pbv.blocks}, request)["results"]
 
 
 def itemsets(transactions, **request):

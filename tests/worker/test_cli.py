@@ -77,7 +77,11 @@ def test_percentages_are_exact(pbv):
         ("itemsets --max-gap 1h", "--max-gap does not apply"),
         ("--limit all", "--min-support"),
         ("--last 1h", "The file has no times"),
-        ("compare", "needs a baseline"),
+        ("compare --baseline previous --baseline-last-transactions 1", "two baselines"),
+        ("funnel", "needs --steps"),
+        ("--limit 1 --limit 2", "--limit is given 2 times"),
+        ("--where a=1 --where a=2", "names 'a' twice"),
+        ("--where a", "FIELD=VALUE"),
         ("sequences", "sequence id"),
     ],
 )

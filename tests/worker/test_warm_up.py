@@ -7,12 +7,11 @@ from itertools import product
 from numba.core.dispatcher import Dispatcher
 
 import miner
+from tests.asking import reply_from
 from tests.worker.kafka.expected import transactions
 from worker.checkpoints.format import Origin, decode, encode
 from worker.records.decoder import Decoder
 from worker.records.fields import Fields
-from worker.serving import requests
-from worker.serving.answer import Context, answer
 from worker.warm_up import warm_up
 
 KINDS = ("closed", "frequent", "maximal")
@@ -45,7 +44,7 @@ def use_everything(rule):
     threshold = {"min_support": 0.99 if rule == "or" else 0.3, "accuracy": "rough", "max_length": 3}
     for interval in ({}, {"last_transactions": 50}, {"to": 0}):
         for fields in [*(search | threshold for search in SEARCHES), {"type": "support", "itemsets": [[1]]}]:
-            answer(requests.convert(fields | {"interval": interval}), snapshot, Context())
+            reply_from(snapshot, fields | {"interval": interval})
 
 
 if __name__ == "__main__":

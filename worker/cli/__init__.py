@@ -8,7 +8,7 @@ import typer
 
 from miner.errors import InvalidInput
 from worker.cli import demo, query, run, send
-from worker.cli.groups import with_groups
+from worker.cli.groups import StrictCommand, with_groups
 from worker.errors import UsageError, WorkerError
 from worker.text import printable
 
@@ -31,7 +31,7 @@ for command, example in (
     (send.send, send.EXAMPLE),
     (query.query, query.EXAMPLE),
 ):
-    app.command(epilog=f"\b\nExamples:\n{example}")(with_groups(command))
+    app.command(cls=StrictCommand, epilog=f"\b\nExamples:\n{example}")(with_groups(command))
 
 
 def _print_version(wanted: bool) -> None:

@@ -2,9 +2,24 @@
 
 import functools
 import inspect
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import is_dataclass
 from typing import Any
+
+from typer.core import TyperCommand
+
+from worker.errors import UsageError
+
+
+class StrictCommand(TyperCommand):
+    """Refuses a flag that is given twice and can be used only once, where the parser would keep the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        for option, times in Counter(self.make_parser(ctx).parse_args(list(args))[2]).items():
+            if times > 1 and not option.multiple:
+                raise UsageError(f"{option.opts[0]} is given {times} times. Give it once.")
+        return super().parse_args(ctx, args)
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,47 +1,36 @@
-"""Answers a request from a file. The whole file is kept, so the answer is exact."""
+"""Answers requests from a file. The whole file is kept, so the answers are exact."""
 
-import threading
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import miner
-from schemas import reply as replies
 from worker.cli.progress import note, read_with_progress
-from worker.errors import UsageError
+from worker.engine import requests
+from worker.engine.answer import Answer
+from worker.engine.engine import Engine
+from worker.engine.limits import Limits
+from worker.engine.source import Source
 from worker.files.options import FileOptions
-from worker.serving import requests
-from worker.serving.answer import Context, answer
 from worker.warm_up import Compilations
 
-_ABOUT_TIME = {"from", "to", "last", "step", "max_gap"}
-_CHECK_EVERY_S = 0.1
 
-
-def answer_from_file(path: Path, options: FileOptions, fields: dict[str, Any]) -> dict[str, Any]:
-    request = requests.convert(fields)
+@contextmanager
+def file_engine(path: Path, options: FileOptions) -> Iterator[Engine]:
+    """Compiling does not count against a timeout."""
     with Compilations(note) as compilations:
         transactions = read_with_progress(path, options)
-        if not transactions.has_times and _ABOUT_TIME & {
-            *fields,
-            *fields.get("interval", ()),
-            *fields.get("baseline", ()),
-        }:
-            raise UsageError("The file has no times. Name its --time-column, or ask by transaction number.")
         pbv = miner.PBV()
         pbv.extend_columns(transactions.columns())
-        context, done = Context(id=request.id), threading.Event()
-        threading.Thread(
-            target=_time_out, args=(requests.timeout_s(request.timeout), compilations, context, done)
-        ).start()
-        try:
-            parts = answer(request, {0: pbv.blocks}, context)
-        finally:
-            done.set()
-    return replies.join_parts(list(map(replies.decode, parts)))
+        source = Source({0: pbv.blocks}, has_times=transactions.has_times)
+        half_the_machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
+        with Engine(source, Limits(memory_bytes=half_the_machine), compilations.clock) as engine:
+            yield engine
 
 
-def _time_out(left_s: float, compilations: Compilations, context: Context, done: threading.Event) -> None:
-    """Compiling does not count against the timeout."""
-    while left_s > 0 and not done.wait(_CHECK_EVERY_S):
-        left_s -= 0 if compilations.under_way else _CHECK_EVERY_S
-    context.control.cancel()
+def answer_from_file(path: Path, options: FileOptions, fields: dict[str, Any]) -> Answer:
+    request = requests.convert(fields)
+    with file_engine(path, options) as engine:
+        return engine.ask(request)

@@ -1,12 +1,13 @@
 """pbv query"""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
+from schemas.request import QUERIES
 from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
-from worker.cli.request_flags import RequestFlags, with_flag_names
+from worker.cli.request_flags import RequestFlags, read_flags, with_flag_names
 from worker.errors import RequestError, UsageError
 from worker.output.printing import Format, print_reply
 
@@ -18,7 +19,7 @@ EXAMPLE = """\
   pbv query compare --last 7d --baseline-from 2026-04-01 --baseline-to 2026-05-01
   pbv query status"""
 
-Type = Literal["itemsets", "sequences", "rules", "support", "compare", "status"]
+Type: Any = Literal[tuple(QUERIES)]
 
 
 def query(
@@ -31,12 +32,13 @@ def query(
     file: Annotated[Path | None, flag("--file", "Answer from this file, with no broker.", "FILE")] = None,
 ) -> None:
     """Send a request and print the answer."""
-    asked = request.fields(type)
+    asked = read_flags(request, type)
     try:
         if file:
             from worker.cli.offline import answer_from_file
+            from worker.engine.replies import to_dict
 
-            reply = answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked})
+            reply = to_dict(answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked}))
         elif layout != FileFlags():
             raise UsageError("The flags that describe a file need --file.")
         else:

@@ -1,152 +1,231 @@
-"""A request's fields as flags."""
+"""A request's fields as flags, made from their declarations in `schemas.request`."""
 
 import csv
+import io
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import make_dataclass
 from decimal import Decimal, InvalidOperation
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
+import msgspec
 import typer
 
-from schemas.request import DEFAULT_LIMIT, DEFAULT_TIMEOUT, TYPES
-from worker.cli.options import flag
+from schemas.declarations import Declaration, declarations
+from schemas.request import QUERIES, Interval
 from worker.errors import UsageError
 
-_ITEMS = "ITEM,ITEM"
+
+class _Flag(NamedTuple):
+    """`field` is the request's, and `inner` the interval's if the flag sets a part of one."""
+
+    field: Declaration
+    inner: Declaration | None = None
+
+    @property
+    def name(self) -> str:
+        words = self.field.name if self.inner is None else f"{self.field.name}_{self.inner.name}"
+        return "--" + words.removeprefix("interval_").replace("_", "-")
+
+    @property
+    def form(self) -> str:
+        return (self.inner or self.field).form
 
 
-@dataclass(frozen=True)
-class RequestFlags:
-    min_support: Annotated[str | None, flag("--min-support", "Such as 1% or 0.01.", "SHARE", "--minsup")] = (
-        None
-    )
-    min_count: Annotated[int | None, flag("--min-count", "The threshold as a count.", "N")] = None
-    limit: Annotated[
-        str | None, flag("--limit", f"The most results: {DEFAULT_LIMIT} by default.", "N|all")
-    ] = None
-    kind: Annotated[Literal["closed", "frequent", "maximal"] | None, flag("--kind", "Which patterns.")] = None
-    min_length: Annotated[int | None, flag("--min-length", "The fewest items in a result.", "N")] = None
-    max_length: Annotated[int | None, flag("--max-length", "The most items in a result.", "N")] = None
-    include: Annotated[list[str] | None, flag("--include", "Only results with all of these.", _ITEMS)] = None
-    exclude: Annotated[list[str] | None, flag("--exclude", "Remove these before mining.", _ITEMS)] = None
-    max_gap: Annotated[
-        str | None, flag("--max-gap", "sequences: the most time between elements.", "DURATION")
-    ] = None
-    min_confidence: Annotated[str | None, flag("--min-confidence", "rules: 50% by default.", "SHARE")] = None
-    min_lift: Annotated[float | None, flag("--min-lift", "rules: the lowest lift.", "X")] = None
-    consequent: Annotated[
-        list[str] | None, flag("--consequent", "rules: the items allowed there.", _ITEMS)
-    ] = None
-    sort_by: Annotated[
-        str | None, flag("--sort-by", "rules: lift by default, or another measure.", "MEASURE")
-    ] = None
-    itemsets: Annotated[
-        list[str] | None, flag("--itemsets", "support: a set to count. Repeatable.", _ITEMS, "--itemset")
-    ] = None
-    step: Annotated[str | None, flag("--step", "support: draw a series with this step.", "DURATION")] = None
-    interval_from: Annotated[str | None, flag("--from", "The interval's start.", "TIME")] = None
-    interval_to: Annotated[str | None, flag("--to", "Its end, which is not in it.", "TIME")] = None
-    interval_from_transaction: Annotated[
-        int | None, flag("--from-transaction", "Its start, counting from 0.", "N")
-    ] = None
-    interval_to_transaction: Annotated[
-        int | None, flag("--to-transaction", "Its end, which is not in it.", "N")
-    ] = None
-    interval_last: Annotated[str | None, flag("--last", "Back from now, such as 15m or 7d.", "DURATION")] = (
-        None
-    )
-    interval_last_transactions: Annotated[int | None, flag("--last-transactions", "The newest N.", "N")] = (
-        None
-    )
-    baseline_from: Annotated[str | None, flag("--baseline-from", "compare: as --from.", "TIME")] = None
-    baseline_to: Annotated[str | None, flag("--baseline-to", "compare: as --to.", "TIME")] = None
-    baseline_from_transaction: Annotated[int | None, flag("--baseline-from-transaction", "compare.", "N")] = (
-        None
-    )
-    baseline_to_transaction: Annotated[int | None, flag("--baseline-to-transaction", "compare.", "N")] = None
-    baseline_last: Annotated[str | None, flag("--baseline-last", "compare: as --last.", "DURATION")] = None
-    baseline_last_transactions: Annotated[
-        int | None, flag("--baseline-last-transactions", "compare.", "N")
-    ] = None
-    accuracy: Annotated[
-        Literal["estimate", "exact", "rough"] | None,
-        flag("--accuracy", "exact reads compressed history again; rough allows any threshold."),
-    ] = None
-    fresh: Annotated[bool, typer.Option(help="Wait until the worker has read what was sent before.")] = True
-    timeout: Annotated[str | None, flag("--timeout", f"{DEFAULT_TIMEOUT} by default.", "DURATION")] = None
-    id: Annotated[str | None, flag("--id", "The request's id.", "ID")] = None
+class _Form(NamedTuple):
+    """How a value is read from a flag's text, and written back. A `list[str]` may be given many times."""
 
-    def fields(self, kind: str) -> dict[str, Any]:
-        fields: dict[str, Any] = {}
-        for name, value in vars(self).items():
-            if value is None:
-                continue
-            field, _, inner = (
-                name.partition("_") if name.startswith(("interval_", "baseline_")) else (name, "", "")
+    annotation: Any
+    read: Callable[[Any, str], Any] = lambda value, flag: value
+    write: Callable[[Any], list[str]] = lambda value: [str(value)]
+
+
+def read_flags(flags: object, type: str) -> dict[str, Any]:
+    """The fields of a request of this type, from an instance of `RequestFlags`."""
+    fields: dict[str, Any] = {}
+    for key, value in vars(flags).items():
+        flag = _FLAGS[key]
+        if value is None:
+            continue
+        if flag.field.name not in QUERIES[type].__struct_encode_fields__:
+            raise UsageError(f"{flag.name} does not apply to `pbv query {type}`.")
+        value = _form(flag).read(value, flag.name)
+        if flag.inner is None:
+            fields[flag.field.name] = value
+        elif isinstance(interval := fields.setdefault(flag.field.name, {}), dict):
+            interval[flag.inner.name] = value
+        else:
+            raise UsageError(
+                f"--{flag.field.name} {interval} and {flag.name} are two baselines. Give only one."
             )
-            if field not in TYPES[kind].__struct_fields__:
-                raise UsageError(f"{_flag_of(name)} does not apply to `pbv query {kind}`.")
-            if inner:
-                fields.setdefault(field, {})[inner] = value
-            else:
-                fields[field] = _READERS[name](value, _flag_of(name)) if name in _READERS else value
-        if kind == "compare" and "baseline" not in fields:
-            raise UsageError("compare needs a baseline: --baseline-from and --baseline-to, or another form.")
-        if kind == "support" and "itemsets" not in fields:
-            raise UsageError("support needs what to count, such as --itemsets milk,bread.")
-        return fields
+    for field in declarations(QUERIES[type]):
+        if field.required and field.name not in fields:
+            raise UsageError(f"{type} needs {_Flag(field).name} {field.form}. {field.description}")
+    return fields
+
+
+def to_flags(fields: Mapping[str, Any]) -> list[str]:
+    """The arguments of `pbv query` that make this request."""
+    words = [str(fields.get("type", "itemsets"))]
+    for flag in _FLAGS.values():
+        value = fields.get(flag.field.name)
+        if Interval in flag.field.alternatives and isinstance(value, dict):
+            value = flag.inner and value.get(flag.inner.name)
+        elif flag.inner:
+            continue
+        if isinstance(value, bool):
+            words.append(flag.name if value else flag.name.replace("--", "--no-", 1))
+        elif value not in (None, [], {}) or (flag.field.name == "limit" and "limit" in fields):
+            words += [word for text in _form(flag).write(value) for word in (flag.name, text)]
+    return words
 
 
 def with_flag_names(message: str) -> str:
     """Rewrites a message about a request's fields as one about the flags. Quoted text is left alone."""
-    names = {name.removeprefix("interval_") for name in RequestFlags.__annotations__}
-    pattern = "|".join(name for name in names if "_" in name)
-    return re.sub(rf"('[^']*')|\b({pattern})\b", lambda match: match[1] or _flag_of(match[2]), message)
+    names = {flag.name[2:].replace("-", "_"): flag.name for flag in _FLAGS.values() if "-" in flag.name[2:]}
+    return re.sub(rf"('[^']*')|\b({'|'.join(names)})\b", lambda match: match[1] or names[match[2]], message)
 
 
-def _flag_of(name: str) -> str:
-    return "--" + name.removeprefix("interval_").replace("_", "-")
-
-
-def _share(text: str, flag_name: str) -> float:
-    try:
+def _share(text: str, flag: str) -> float:
+    with suppress(InvalidOperation, ArithmeticError):
         share = Decimal(text.strip().removesuffix("%")) / (100 if text.strip().endswith("%") else 1)
         if share.is_finite():
             return float(share)
-    except (InvalidOperation, ArithmeticError):
-        pass
-    raise UsageError(f"{flag_name} must be a share such as 0.5% or 0.005, got {text!r:.80}.")
+    raise UsageError(f"{flag} must be a share such as 0.5% or 0.005, got {text!r:.80}.")
 
 
-def _limit(text: str, flag_name: str) -> int | None:
+def _limit(text: str, flag: str) -> int | None:
     if text.lower() == "all":
         return None
     if not re.fullmatch(r"\d{1,18}", text):
-        raise UsageError(f"{flag_name} must be a number or all, got {text!r:.80}.")
+        raise UsageError(f"{flag} must be a number or all, got {text!r:.80}.")
     return int(text)
 
 
-def _item_lists(texts: list[str], flag_name: str) -> list[list[str]]:
-    """Each text is a row of CSV."""
+def _row(text: str, flag: str) -> list[str]:
+    """A row of CSV."""
+    if ", " in text and '"' not in text:
+        raise UsageError(
+            f"{flag} {text!r:.80} could be one item or several. For several, leave no space after "
+            f"the comma. For one, put it in double quotes: '\"nuts, salted\"'."
+        )
+    try:
+        return [item for row in csv.reader([text], skipinitialspace=True) for item in row if item]
+    except csv.Error:
+        raise UsageError(f"{flag} {text!r:.80} is not a row of CSV. Put the item in double quotes.") from None
+
+
+def _row_text(values: Any) -> str:
+    texts = [_text(value) for value in (values if isinstance(values, list) else [values])]
+    plain = all(re.fullmatch(r'[^\s,"\[][^,"\r\n]*', text) for text in texts)
+    csv.writer(row := io.StringIO(), quoting=csv.QUOTE_MINIMAL if plain else csv.QUOTE_ALL).writerow(texts)
+    return row.getvalue().removesuffix("\r\n")
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+def _items(texts: list[str], flag: str) -> list[str]:
+    return [item for text in texts for item in _row(text, flag)]
+
+
+def _steps(texts: list[str], flag: str) -> list[Any]:
+    """A step of several items needs JSON, such as ["view", ["cart", "coupon"]]."""
+    steps: list[Any] = []
     for text in texts:
-        if ", " in text and '"' not in text:
-            raise UsageError(
-                f"{flag_name} {text!r:.80} could be one item or several. For several, leave no space after "
-                f"the comma. For one, put it in double quotes: {flag_name} '\"nuts, salted\"'."
-            )
+        try:
+            steps += msgspec.json.decode(text, type=list[Any])
+        except (msgspec.DecodeError, UnicodeError):
+            steps += _row(text, flag)
+    return steps
+
+
+def _steps_text(steps: list[Any]) -> list[str]:
+    return [_text(steps) if any(isinstance(step, list) for step in steps) else _row_text(steps)]
+
+
+def _condition(texts: list[str], flag: str) -> dict[str, Any]:
+    condition: dict[str, Any] = {}
+    for text in texts:
+        left, equals, right = text.partition("=")
+        name, values = left.removesuffix("!").strip(), _row(right, flag)
+        if not (name and equals and values):
+            raise UsageError(f"{flag} must be FIELD=VALUE or FIELD!=VALUE, got {text!r:.80}.")
+        if left.endswith("!") and isinstance(condition.setdefault(name, {"not": []}), dict):
+            condition[name]["not"] += values
+        elif name in condition:
+            raise UsageError(f"{flag} names {name!r:.80} twice. For any of several values, write FIELD=A,B.")
+        else:
+            condition[name] = values
+    return condition
+
+
+def _condition_texts(condition: dict[str, Any]) -> list[str]:
     return [
-        [item for row in csv.reader([text], skipinitialspace=True) for item in row if item] for text in texts
+        f"{name}!={_row_text(values['not'])}" if isinstance(values, dict) else f"{name}={_row_text(values)}"
+        for name, values in condition.items()
     ]
 
 
-def _items(texts: list[str], flag_name: str) -> list[str]:
-    return [item for items in _item_lists(texts, flag_name) for item in items]
-
-
-_READERS: dict[str, Any] = {
-    "min_support": _share,
-    "min_confidence": _share,
-    "limit": _limit,
-    "itemsets": _item_lists,
+_LIST = _Form(list[str], _items, lambda items: [_row_text(items)])
+_FORMS = {
+    "N": _Form(int),
+    "X": _Form(float),
+    "SHARE": _Form(str, _share),
+    "N|all": _Form(str, _limit, lambda limit: ["all" if limit is None else str(limit)]),
+    "ITEM,ITEM": _LIST,
+    "FIELD,FIELD": _LIST,
+    "SET,OF,ITEMS": _Form(
+        list[str],
+        lambda texts, flag: [_row(text, flag) for text in texts],
+        lambda sets: list(map(_row_text, sets)),
+    ),
+    "STEP,STEP": _Form(list[str], _steps, _steps_text),
+    "FIELD=VALUE": _Form(list[str], _condition, _condition_texts),
 }
-_READERS |= dict.fromkeys(("include", "exclude", "consequent"), _items)
+
+
+def _form(flag: _Flag) -> _Form:
+    if flag.form:
+        return _FORMS.get(flag.form, _Form(str))
+    return _Form(Literal[flag.field.choices] if flag.field.choices else bool)
+
+
+def _all_flags() -> Iterator[_Flag]:
+    """A search's own fields come first, and what every request has last."""
+    fields = {field.name: field for kind in QUERIES.values() for field in declarations(kind)}
+    common = [field.name for field in declarations(QUERIES["status"])]
+    for field in sorted(fields.values(), key=lambda field: field.name in common):
+        if Interval not in field.alternatives or field.choices:
+            yield _Flag(field)
+        if Interval in field.alternatives:
+            yield from (_Flag(field, inner) for inner in declarations(Interval))
+
+
+def _option(flag: _Flag) -> Any:
+    declared, annotation = flag.inner or flag.field, _form(flag).annotation
+    names = [f"{flag.name}/--no-{flag.name[2:]}" if annotation is bool else flag.name]
+    owners = {
+        name: one
+        for name, kind in QUERIES.items()
+        for one in declarations(kind)
+        if one.name == flag.field.name
+    }
+    text = f"{', '.join(owners)}: " * (len(owners) < 4) + declared.description
+    defaults = {name: one.default for name, one in owners.items() if one.default and annotation is not bool}
+    if usual := next(iter(defaults.values()), None):
+        others = "".join(f", {default} for {name}" for name, default in defaults.items() if default != usual)
+        text += f" Default: {usual}{others}."
+    text += " Repeatable." * (annotation == list[str])
+    aliases = [f"--{declared.alias}"] if declared.alias else []
+    option = typer.Option(*names, *aliases, help=text, metavar=flag.form or None, show_default=False)
+    return Annotated[annotation | None, option]
+
+
+_FLAGS = {f"request_{flag.name[2:].replace('-', '_')}": flag for flag in _all_flags()}
+
+RequestFlags: Any = make_dataclass(
+    "RequestFlags", [(key, _option(flag), None) for key, flag in _FLAGS.items()], frozen=True
+)

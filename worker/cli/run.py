@@ -10,6 +10,7 @@ import typer
 
 from miner.choices import Rule, Schedule
 from worker.cli.options import FieldOptions, KafkaOptions, read_properties, setting
+from worker.engine.limits import LEAST_DEFAULT_MEMORY_BYTES, Limits
 from worker.errors import UsageError, WorkerError
 from worker.kafka.connection import Connection, clear_errors
 from worker.kafka.topics import Topics
@@ -21,6 +22,7 @@ EXAMPLE = """\
   pbv run -b kafka:9092 --topic orders --items-field lines.sku --sequence-field customer --memory 1GiB"""
 
 _DEFAULT_MEMORY = "256MiB"
+_LEAST_QUERY_MEMORY_BYTES = 16 << 20
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,10 +54,19 @@ class WorkerOptions:
     )
     rule: Annotated[Rule, setting("--rule", "How a pair of columns becomes one.")] = "random"
     max_queries: Annotated[int, setting("--max-queries", "Requests answered at once.", min=1)] = (
-        Settings.max_queries
+        Limits.max_queries
     )
     threads: Annotated[
         int | None, setting("--threads", "Threads a search.", min=1, show_default="all cores")
+    ] = None
+    query_memory: Annotated[
+        str | None,
+        setting(
+            "--query-memory",
+            "What all running queries may take together.",
+            metavar="SIZE",
+            show_default="twice --memory, and at least 512MiB",
+        ),
     ] = None
     replay_memory: Annotated[
         str, setting("--replay-memory", "What accuracy exact may read into memory.", metavar="SIZE")
@@ -104,8 +115,22 @@ def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions)
         schedule=options.schedule,
         rule=options.rule,
         metrics_address=_address(options.metrics_address),
+        limits=_limits(options),
+    )
+
+
+def _limits(options: WorkerOptions) -> Limits:
+    memory_bytes = max(
+        2 * parse_size(options.memory or _DEFAULT_MEMORY, "--memory"), LEAST_DEFAULT_MEMORY_BYTES
+    )
+    if options.query_memory:
+        memory_bytes = parse_size(options.query_memory, "--query-memory")
+    if memory_bytes < _LEAST_QUERY_MEMORY_BYTES:
+        raise UsageError(f"--query-memory must be at least 16MiB, got {options.query_memory!r:.80}.")
+    return Limits(
         max_queries=options.max_queries,
         threads=options.threads,
+        memory_bytes=memory_bytes,
         replay_memory_bytes=parse_size(options.replay_memory, "--replay-memory"),
     )
 

@@ -11,8 +11,8 @@ from miner.durations import SECOND
 from schemas.request import TYPES
 from worker import clock
 from worker.checkpoints.state import State, all_blocks
+from worker.engine.status import exact_after, time_range
 from worker.records.decoder import Reason
-from worker.serving.status import exact_after, time_range
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 

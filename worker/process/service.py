@@ -9,6 +9,7 @@ from contextlib import ExitStack
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.format import Origin
 from worker.checkpoints.state import State, all_blocks
+from worker.engine.engine import Engine
 from worker.errors import Incompatible
 from worker.ingest.ingester import Ingester
 from worker.ingest.membership import Membership
@@ -18,8 +19,8 @@ from worker.kafka.cluster import Cluster
 from worker.monitoring.endpoints import endpoints
 from worker.monitoring.metrics import Metrics
 from worker.process.supervisor import Supervisor
-from worker.serving.inbox import Inbox
-from worker.serving.job import Answerer
+from worker.serving.inbox import Inbox, request_consumer
+from worker.serving.live import LiveSource
 from worker.serving.outbox import Outbox
 from worker.serving.server import Server
 from worker.settings import Settings
@@ -98,9 +99,9 @@ class Worker:
         ingester = Ingester(settings, cluster, state, (membership, follower), metrics, supervisor.keep_going)
         running.callback(supervisor.start("ingest", ingester))
         running.callback(supervisor.start("watch", Watch(cluster, topics.input, state, supervisor.stopping)))
-        inbox, outbox = Inbox(settings.connection, topics), Outbox(cluster, topics)
+        inbox, outbox = Inbox(request_consumer(settings.connection, topics), topics), Outbox(cluster, topics)
         running.callback(supervisor.start("replies", outbox))
-        server = Server(inbox, outbox, Answerer(settings, cluster, state, metrics), metrics)
+        server = Server(inbox, outbox, Engine(LiveSource(settings, cluster, state), settings.limits), metrics)
         running.callback(supervisor.start("requests", server))
         self._serving = ingester, inbox
 

@@ -1,4 +1,4 @@
-"""`accuracy: exact`: swaps the compressed blocks of an interval for the input that they were made from."""
+"""`accuracy: exact`: swaps the compressed blocks of intervals for the input that they were made from."""
 
 from collections.abc import Iterator
 from contextlib import closing
@@ -11,57 +11,53 @@ from miner.store.intervals import Interval
 from miner.store.window import Window
 from miner.times import to_datetime
 from worker import clock
+from worker.engine.status import exact_after
 from worker.errors import RequestError
 from worker.ingest.replay import Expired, Replayer
 from worker.kafka.cluster import Cluster
-from worker.serving.status import exact_after
 from worker.settings import Settings
 from worker.text import format_size
 
 
-class ExactWindows:
-    """Serves one request, whose windows share the limit on memory."""
+class Rereading:
+    """Serves one request, whose intervals share the room."""
 
-    def __init__(self, settings: Settings, cluster: Cluster, control: Control) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        cluster: Cluster,
+        intervals: list[Interval],
+        control: Control,
+        room_bytes: int,
+    ) -> None:
         self._settings, self._cluster, self._control = settings, cluster, control
-        self._bytes_left = settings.replay_memory_bytes
+        self._intervals = intervals
+        self._room_bytes = self._bytes_left = room_bytes
 
-    def __call__(self, blocks: list[Block], interval: Interval) -> Window:
-        window = Window(blocks, interval)
-        if window.exact:
-            return window
+    def exact_blocks(self, blocks: list[Block]) -> list[Block]:
         starts = self._cluster.starts(self._settings.topics.input)
-        gone = [b for b in blocks if b.level and (b.columns.unpack_offsets()[:1] < starts[b.partition]).any()]
+        gone = [b for b in blocks if b.level and _lost_its_start(b, starts[b.partition])]
         with closing(Replayer(self._settings, lambda: not self._control.flag[0])) as replayer:
-            # Numbers are only estimated inside compressed blocks, so the window can move into another.
-            while not window.exact:
-                wanted = set(map(id, window.compressed))
-                if window.lost_offsets or wanted & set(map(id, gone)):
+            # Numbers are only estimated inside compressed blocks, so a window can move into another.
+            while inexact := [w for i in self._intervals if not (w := Window(blocks, i)).exact]:
+                wanted = {id(block): block for window in inexact for block in window.compressed}
+                if any(window.lost_offsets for window in inexact) or wanted.keys() & set(map(id, gone)):
                     raise _unavailable(blocks, gone)
                 pieces: list[Block] = []
-                for block in window.compressed:
+                for block in wanted.values():
                     try:
-                        pieces += self._reread(replayer, block, starts[block.partition], interval)
+                        pieces += self._reread(replayer, block, starts[block.partition])
                     except Expired:
                         raise _unavailable(blocks, [*gone, block]) from None
                 blocks = [block for block in blocks if id(block) not in wanted] + pieces
-                window = Window(blocks, interval)
-        return window
+        return blocks
 
-    def _reread(
-        self, replayer: Replayer, block: Block, log_start: int, interval: Interval
-    ) -> Iterator[Block]:
+    def _reread(self, replayer: Replayer, block: Block, log_start: int) -> Iterator[Block]:
         start, seen = block.start, 0
         for columns, stop in replayer.read(block.partition, (max(start, log_start), block.stop)):
             seen += columns.size
-            wanted = np.ones(columns.size, np.bool_)
-            if interval.since_us is not None:
-                wanted &= columns.times >= interval.since_us
-            if interval.until_us is not None:
-                wanted &= columns.times < interval.until_us
-            piece = Block.piece(
-                block.partition, (start, stop), columns.take(np.flatnonzero(wanted)), block.losses
-            )
+            wanted = columns.take(np.flatnonzero(self._may_be_asked_about(columns.times)))
+            piece = Block.piece(block.partition, (start, stop), wanted, block.losses)
             self._spend(piece.nbytes)
             yield piece
             start = stop
@@ -69,15 +65,30 @@ class ExactWindows:
         if seen != block.transactions:
             raise Expired
 
+    def _may_be_asked_about(self, times: np.ndarray) -> np.ndarray:
+        """An interval by number needs them all, since leaving any out would change the numbers."""
+        wanted = np.zeros(len(times), np.bool_)
+        for interval in self._intervals:
+            inside = np.ones(len(times), np.bool_)
+            if interval.since_us is not None:
+                inside &= times >= interval.since_us
+            if interval.until_us is not None:
+                inside &= times < interval.until_us
+            wanted |= inside
+        return wanted
+
     def _spend(self, size: int) -> None:
         self._bytes_left -= size
         if self._bytes_left < 0:
             raise RequestError(
                 "history_unavailable",
-                f"Reading this interval again takes more than "
-                f"{format_size(self._settings.replay_memory_bytes)}. "
+                f"Reading this interval again takes more than {format_size(self._room_bytes)}. "
                 "Ask about a shorter interval, or raise the worker's --replay-memory.",
             )
+
+
+def _lost_its_start(block: Block, log_start: int) -> bool:
+    return block.start < log_start and bool((block.columns.unpack_offsets() < log_start).any())
 
 
 def _unavailable(blocks: list[Block], gone: list[Block]) -> RequestError:

@@ -1,12 +1,15 @@
 """Reads the request topic, and commits an offset only once every request before it has been answered.
 
-A request that kills its worker comes first for the next one. So before the first request of a partition
-runs, the attempt is counted in the committed offset's metadata. On a repeat it runs without the requests
-behind it, and after `MAX_ATTEMPTS` it does not run at all.
+A request that kills its worker stays uncommitted, so sooner or later it is the first of its partition. Before
+such a first request runs, the attempt is counted in the committed offset's metadata. Whatever ran beside
+the culprit is counted too, so the last attempt runs alone in the worker. Only if the worker dies then is the
+request refused.
 """
 
 import logging
 import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -21,13 +24,13 @@ log = logging.getLogger("pbv.requests")
 
 MAX_ATTEMPTS = 3
 
-_BATCH = 16
+_BATCH = 256
 _COMMIT_EVERY_S = 0.1
 
 
 class Delivery(NamedTuple):
     message: Message
-    attempt: int = 1
+    attempt: int = 0  # counted only for the first request of a partition
 
 
 @dataclass
@@ -35,84 +38,103 @@ class _Progress:
     next_offset: int
     committed: int
     unanswered: set[int] = field(default_factory=set)
-    held: list[Message] | None = None  # those behind a suspect
 
     @property
     def safe_offset(self) -> int:
         return min(self.unanswered, default=self.next_offset)
 
 
+def request_consumer(connection: Connection, topics: Topics) -> Consumer:
+    return connection.consumer(topics.group("requests"), {"auto.offset.reset": "earliest"})
+
+
 class Inbox:
     """One thread calls it."""
 
-    def __init__(self, connection: Connection, topics: Topics) -> None:
+    def __init__(
+        self, consumer: Consumer, topics: Topics, clock: Callable[[], float] = time.monotonic
+    ) -> None:
         self.joined = False
+        self._consumer, self._clock = consumer, clock
         self._topic, self._group = topics.requests, topics.group("requests")
         self._progress: dict[int, _Progress] = {}
+        self._held: deque[Delivery] = deque()  # a last attempt first, if there is one
+        self._handed_out = 0
+        self._alone = False
         self._paused = False
         self._committed_at = 0.0
-        self._consumer = connection.consumer(self._group, {"auto.offset.reset": "earliest"})
-        self._consumer.subscribe([self._topic], self._on_assign, self._on_revoke, self._on_lost)
+        consumer.subscribe([self._topic], self._on_assign, self._on_revoke, self._on_lost)
+
+    @property
+    def wants_quiet(self) -> bool:
+        """Whether a last attempt runs, or waits to."""
+        return self._alone or bool(self._held)
 
     def poll(self, timeout_s: float, room: bool) -> list[Delivery]:
         """Without room, requests wait in the topic."""
-        deliveries = self._commit()
-        self._pause(not room or any(len(p.held or ()) > _BATCH for p in self._progress.values()))
-        for message in poll_batch(self._consumer, _BATCH, 0 if deliveries else timeout_s):
+        if self._clock() - self._committed_at >= _COMMIT_EVERY_S:
+            self._commit(wait=False)
+        self._pause(not room or len(self._held) >= _BATCH)
+        for message in poll_batch(self._consumer, _BATCH, timeout_s):
             if error := message.error():
                 self._on_error(error)
             else:
-                deliveries += self._receive(message)
-        return deliveries
+                self._receive(message)
+        return self._release()
 
     def answered(self, message: Message) -> None:
+        self._handed_out -= 1
         if progress := self._progress.get(message.partition() or 0):
             progress.unanswered.discard(message.offset() or 0)
+        if self._alone:
+            self._commit(wait=True)  # or a death soon after would count against it
+            self._alone = False
 
     def close(self) -> None:
         self._consumer.close()
 
-    def _receive(self, message: Message) -> list[Delivery]:
-        partition, offset, attempt = message.partition() or 0, message.offset() or 0, 1
+    def _receive(self, message: Message) -> None:
+        partition, offset, attempt = message.partition() or 0, message.offset() or 0, 0
         if (progress := self._progress.get(partition)) is None:
-            attempt = self._count_attempt(partition, offset)
-            progress = self._progress[partition] = _Progress(offset, offset, held=[] if attempt > 1 else None)
+            attempt = self._attempts_so_far(partition, offset) + 1
+            progress = self._progress[partition] = _Progress(offset, offset)
         progress.unanswered.add(offset)
         progress.next_offset = offset + 1
-        if progress.held is not None and attempt == 1:
-            progress.held.append(message)
-            return []
-        return [Delivery(message, attempt)]
+        (self._held.appendleft if attempt == MAX_ATTEMPTS else self._held.append)(Delivery(message, attempt))
 
-    def _count_attempt(self, partition: int, offset: int) -> int:
-        attempt = 1
+    def _release(self) -> list[Delivery]:
+        released = []
+        while self._held and not self._alone:
+            message, attempt = self._held[0]
+            if attempt == MAX_ATTEMPTS:
+                if self._handed_out:
+                    break
+                self._commit(wait=True)
+                self._alone = True
+            if 0 < attempt <= MAX_ATTEMPTS:
+                self._store(message.partition() or 0, wait=True, attempts=attempt)
+            released.append(self._held.popleft())
+            self._handed_out += 1
+        return released
+
+    def _attempts_so_far(self, partition: int, offset: int) -> int:
         with suppress(KafkaException):
             (committed,) = self._consumer.committed([TopicPartition(self._topic, partition)], timeout=5)
             if committed.offset == offset and (committed.metadata or "").isdecimal():
-                attempt += int(committed.metadata or 0)
-            self._consumer.commit(
-                offsets=[TopicPartition(self._topic, partition, offset, str(attempt))], asynchronous=False
-            )
-        return attempt
+                return int(committed.metadata or 0)
+        return 0
 
-    def _commit(self) -> list[Delivery]:
-        """Returns the requests that were held behind a suspect which has now been answered."""
-        released: list[Delivery] = []
-        if time.monotonic() - self._committed_at < _COMMIT_EVERY_S:
-            return released
-        self._committed_at = time.monotonic()
+    def _commit(self, wait: bool) -> None:
+        self._committed_at = self._clock()
         for partition, progress in self._progress.items():
-            if progress.safe_offset > progress.committed:
-                progress.committed = progress.safe_offset
-                self._store(partition, wait=progress.held is not None)
-                released += map(Delivery, progress.held or ())
-                progress.held = None
-        return released
+            if (safe_offset := progress.safe_offset) > progress.committed:
+                progress.committed = safe_offset
+                self._store(partition, wait)
 
-    def _store(self, partition: int, wait: bool) -> None:
-        offsets = [TopicPartition(self._topic, partition, self._progress[partition].safe_offset)]
+    def _store(self, partition: int, wait: bool, attempts: int = 0) -> None:
+        place = TopicPartition(self._topic, partition, self._progress[partition].safe_offset, str(attempts))
         with suppress(KafkaException):  # a failed commit only means that some replies come twice
-            self._consumer.commit(offsets=offsets, asynchronous=not wait)  # type: ignore[call-overload]
+            self._consumer.commit(offsets=[place], asynchronous=not wait)  # type: ignore[call-overload]
 
     def _pause(self, paused: bool) -> None:
         if paused != self._paused:
@@ -132,6 +154,7 @@ class Inbox:
     def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in partitions:
             self._progress.pop(partition.partition, None)
+        self._held = deque(held for held in self._held if held.message.partition() in self._progress)
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED):

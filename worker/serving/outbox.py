@@ -1,97 +1,184 @@
-"""Sends a reply to where its request asked, and waits for the acknowledgement."""
+"""Sends a reply to where its request asked. Nobody waits for it: the acknowledgement is a callback.
+
+A reply for a requester's own topic has a producer of its own and a short time limit, and then goes to the
+usual topic. So a topic without a leader holds up nobody else's replies.
+"""
 
 import logging
 import threading
+import time
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from confluent_kafka import KafkaError, KafkaException, Message
+from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
-from miner.errors import Cancelled
 from worker.errors import Unavailable
 from worker.kafka.cluster import Cluster
-from worker.kafka.connection import headers_of, produce
+from worker.kafka.connection import headers_of
 from worker.kafka.topics import Topics
 
 log = logging.getLogger("pbv.requests")
 
+OWN_TOPIC_PATIENCE_S = 10
+
 _ECHOED = ("kafka_correlationId", "traceparent")
 _LONGEST_HEADER = 1024
+_POLL_S = 0.01
+_LOOK_UP_S = 2
+_REMEMBER_S = 10
+_DEFAULTS = {"linger.ms": 0, "queue.buffering.max.kbytes": 32 << 10, "partitioner": "murmur2_random"}
+
+
+@dataclass(eq=False)
+class _Letter:
+    parts: list[bytes]
+    record: dict[str, Any]
+    on_done: Callable[[KafkaError | None], None]
+    sent: int = 0
+    outcomes: list[KafkaError | None] = field(default_factory=list)
+
+    def on_delivery(self, error: KafkaError | None, _message: Message | None) -> None:
+        self.outcomes.append(error)
+        if len(self.outcomes) == len(self.parts):
+            self.on_done(next(filter(None, self.outcomes), None))
+
+
+class Sender:
+    """A producer that never blocks. What does not fit its queue waits here, in order."""
+
+    def __init__(self, producer: Producer) -> None:
+        self._producer = producer
+        self._lock = threading.Lock()
+        self._letters: deque[_Letter] = deque()
+        self._refused: deque[tuple[_Letter, KafkaError]] = deque()
+        self.waiting_bytes = 0
+
+    def send(
+        self, parts: list[bytes], record: dict[str, Any], on_done: Callable[[KafkaError | None], None]
+    ) -> None:
+        """`on_done` is called from `poll`, with the first error if there was one."""
+        with self._lock:
+            self._letters.append(_Letter(parts, record, on_done))
+            self.waiting_bytes += sum(map(len, parts))
+        self._produce()
+
+    def poll(self, timeout_s: float) -> None:
+        self._producer.poll(timeout_s)
+        self._produce()
+        while self._refused:
+            letter, error = self._refused.popleft()
+            letter.on_delivery(error, None)
+
+    def flush(self, timeout_s: float) -> None:
+        self._producer.flush(timeout_s)
+
+    def _produce(self) -> None:
+        with self._lock, suppress(BufferError):
+            while self._letters:
+                letter = self._letters[0]
+                part = letter.parts[letter.sent]
+                try:
+                    self._producer.produce(value=part, on_delivery=letter.on_delivery, **letter.record)
+                except KafkaException as error:
+                    self._refused.append((letter, error.args[0]))
+                letter.sent += 1
+                self.waiting_bytes -= len(part)
+                if letter.sent == len(letter.parts):
+                    self._letters.popleft()
 
 
 class Outbox:
+    """Any thread may `send`. One thread steps it."""
+
     def __init__(self, cluster: Cluster, topics: Topics) -> None:
         self._cluster, self._topics = cluster, topics
-        self._closed = False
-        defaults = {"linger.ms": 0, "queue.buffering.max.kbytes": 32 << 10, "partitioner": "murmur2_random"}
-        self._producer = cluster.connection.producer(defaults, {"message.timeout.ms": 0})
+        self.usual = Sender(cluster.connection.producer(_DEFAULTS, {"message.timeout.ms": 0}))
+        self._elsewhere: Sender | None = None
+        self._to_route: deque[Callable[[], None]] = deque()
+        self._partitions: dict[str, tuple[int, float]] = {}
 
-    def step(self) -> None:
-        """Serves acknowledgements."""
-        self._producer.poll(0.1)
+    @property
+    def waiting_bytes(self) -> int:
+        return self.usual.waiting_bytes + (self._elsewhere.waiting_bytes if self._elsewhere else 0)
 
-    def close(self) -> None:
-        self._producer.flush(1)
-        self._closed = True
-
-    def send(self, request: Message, request_id: str | int | None, parts: list[bytes]) -> None:
-        headers = _headers(request)
+    def send(
+        self, request: Message, request_id: str | int | None, parts: list[bytes], on_sent: Callable[[], None]
+    ) -> None:
+        headers = {
+            name: value for name, value in headers_of(request) if value and len(value) <= _LONGEST_HEADER
+        }
         record = {
             "key": None if request_id is None else str(request_id),
             "headers": [(name, headers[name]) for name in _ECHOED if name in headers],
         }
-        usual: dict[str, Any] = {"topic": self._topics.replies}
-        if request_id is None:
-            usual["partition"] = 0  # without a key, the parts would scatter
-        if (asked := self._destination(headers)) and not (error := self._deliver(parts, record | asked)):
-            return
-        if asked:
-            log.warning(
-                "The reply to %r goes to %s, since its own topic failed: %s",
-                request_id,
-                usual["topic"],
-                error,
-            )
-        if error := self._deliver(parts, record | usual):
-            raise Unavailable(f"Kafka refused a reply for {self._topics.replies}: {error.str()}.")
-
-    def _destination(self, headers: dict[str, bytes]) -> dict[str, Any] | None:
-        """Spring's reply headers. Any other topic than a reply topic would let a requester write there."""
         topic = headers.get("kafka_replyTopic", self._topics.replies.encode()).decode(errors="replace")
         number = headers.get("kafka_replyPartition", b"")
         if topic == self._topics.replies and not number:
-            return None
-        if topic.startswith(self._topics.replies) and (
-            topic == self._topics.replies or topic not in self._topics.all
-        ):
+            self._send_as_usual(parts, record, on_sent)
+        else:
+            self._to_route.append(partial(self._send_elsewhere, topic, number, parts, record, on_sent))
+
+    def step(self) -> None:
+        for _ in range(len(self._to_route)):
+            self._to_route.popleft()()
+        self.usual.poll(_POLL_S)
+        if self._elsewhere:
+            self._elsewhere.poll(0)
+
+    def close(self) -> None:
+        self.usual.flush(1)
+
+    def _send_as_usual(self, parts: list[bytes], record: dict[str, Any], on_sent: Callable[[], None]) -> None:
+        def on_done(error: KafkaError | None) -> None:
+            if error:
+                raise Unavailable(f"Kafka refused a reply for {self._topics.replies}: {error.str()}.")
+            on_sent()
+
+        place = {"partition": 0} if record["key"] is None else {}  # without a key, the parts would scatter
+        self.usual.send(parts, record | place | {"topic": self._topics.replies}, on_done)
+
+    def _send_elsewhere(
+        self,
+        topic: str,
+        number: bytes,
+        parts: list[bytes],
+        record: dict[str, Any],
+        on_sent: Callable[[], None],
+    ) -> None:
+        """By Spring's reply headers."""
+
+        def fall_back(reason: str) -> None:
+            log.warning(
+                "The reply to %r goes to the usual topic, and not %.80r: %s.", record["key"], topic, reason
+            )
+            self._send_as_usual(parts, record, on_sent)
+
+        if not (partitions := self._partitions_of(topic)):
+            fall_back("it is missing or not allowed")
+            return
+        place: dict[str, Any] = {"topic": topic}
+        if len(number) == 4 and int.from_bytes(number) < partitions:
+            place["partition"] = int.from_bytes(number)
+        if self._elsewhere is None:
+            patience = {"message.timeout.ms": OWN_TOPIC_PATIENCE_S * 1000}
+            self._elsewhere = Sender(self._cluster.connection.producer(_DEFAULTS, patience))
+        self._elsewhere.send(
+            parts, record | place, lambda error: fall_back(error.str()) if error else on_sent()
+        )
+
+    def _partitions_of(self, topic: str) -> int:
+        """0 for any but a reply topic, since a requester must not make the worker write elsewhere."""
+        replies = self._topics.replies
+        if not topic.startswith(replies) or (topic != replies and topic in self._topics.all):
+            return 0
+        partitions, seen_at = self._partitions.get(topic, (0, 0.0))
+        if not partitions or time.monotonic() - seen_at > _REMEMBER_S:
             with suppress(KafkaException, Unavailable, ValueError):
-                partitions = self._cluster.partitions(topic)
-                if len(number) == 4 and int.from_bytes(number) < partitions:
-                    return {"topic": topic, "partition": int.from_bytes(number)}
-                if partitions:
-                    return {"topic": topic}
-        log.warning("A request named the reply topic %.80r, which is missing or not allowed.", topic)
-        return None
-
-    def _deliver(self, parts: list[bytes], record: dict[str, Any]) -> KafkaError | None:
-        outcomes: list[KafkaError | None] = []
-        done = threading.Event()
-
-        def on_delivery(error: KafkaError | None, _message: Message) -> None:
-            outcomes.append(error)
-            if len(outcomes) == len(parts):
-                done.set()
-
-        try:
-            for part in parts:
-                produce(self._producer, value=part, on_delivery=on_delivery, **record)
-        except KafkaException as error:
-            return error.args[0]  # type: ignore[no-any-return]
-        while not done.wait(0.1):
-            if self._closed:
-                raise Cancelled
-        return next(filter(None, outcomes), None)
-
-
-def _headers(request: Message) -> dict[str, bytes]:
-    return {name: value for name, value in headers_of(request) if value and len(value) <= _LONGEST_HEADER}
+                partitions = self._cluster.partitions(topic, _LOOK_UP_S)
+            if partitions:
+                self._partitions[topic] = partitions, time.monotonic()
+        return partitions

@@ -1,13 +1,9 @@
 """What an undisturbed worker would answer, worked out from the input topic with no checkpoint in between."""
 
-import json
-
-from schemas import reply as replies
+from tests.asking import reply_from
 from tests.miner.strategies import shop
 from worker.ingest.batches import BatchReader
 from worker.ingest.takeover import empty_pbv
-from worker.serving import requests
-from worker.serving.answer import Context, answer
 from worker.settings import Settings
 
 MEMORY_BYTES = 192 << 10
@@ -51,7 +47,4 @@ def undisturbed(deployment, memory_bytes=MEMORY_BYTES):
         pbv = empty_pbv(settings, len(ends), partition)
         pbv.append(gain.columns, ends[partition])
         snapshot[partition] = pbv.blocks
-    found = (
-        answer(requests.parse(json.dumps(question).encode()), snapshot, Context()) for question in QUESTIONS
-    )
-    return [essence(replies.join_parts(list(map(replies.decode, parts)))) for parts in found]
+    return [essence(reply_from(snapshot, question)) for question in QUESTIONS]

@@ -9,11 +9,11 @@ from itertools import count
 from worker.checkpoints.ledger import Ledger
 from worker.checkpoints.writer import Writer
 from worker.cli import main
+from worker.engine.asking import Asking
 from worker.ingest.dead_letters import DeadLetters
 from worker.ingest.takeover import Takeover
 from worker.ingest.watch import Watch
-from worker.serving.job import Answerer
-from worker.serving.outbox import Outbox
+from worker.serving.server import Server
 
 
 def die(owner):
@@ -49,6 +49,13 @@ def slow_takeover():
     Takeover.restore = lambda *arguments: time.sleep(8) or original(*arguments)
 
 
+def fatal_request():
+    original = Asking.answer
+    Asking.answer = lambda asking, control: (
+        die(None) if asking._request.id == "fatal" else original(asking, control)
+    )
+
+
 STEPS = {
     "slow-takeover": slow_takeover,
     "dead-letter": lambda: die_after(DeadLetters, "send"),
@@ -61,10 +68,8 @@ STEPS = {
     "tail": lambda: die_after(Writer, "write", lambda block: not block.sealed),
     "tombstone": lambda: die_after(Writer, "_send", lambda _, key, value: value is None, 5),
     "restore": lambda: die_after(Ledger, "read", skipping=20),
-    "request": lambda: die_after(
-        Answerer, "__call__", lambda job: job.context.id == "fatal" and not isinstance(job.request, Exception)
-    ),
-    "reply": lambda: die_after(Outbox, "send"),
+    "request": fatal_request,
+    "reply": lambda: die_after(Server, "_on_sent"),
     "thread": lambda: setattr(Watch, "step", lambda _: 1 / 0),
 }
 

@@ -11,7 +11,7 @@ import msgspec
 from miner.durations import SECOND, parse_duration
 from miner.errors import InvalidInput
 from schemas.limits import MAX_ID_LENGTH, MAX_REQUEST_BYTES, MAX_TIMEOUT_S
-from schemas.request import TYPES, AnyRequest, Id, Interval
+from schemas.request import TYPES, AnyRequest, Id, Interval, Question
 from worker.errors import RequestError
 
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`( - at .*)?", re.DOTALL)
@@ -27,13 +27,16 @@ def parse(value: bytes | None) -> AnyRequest:
             "invalid_request", f"The request is larger than the limit of {MAX_REQUEST_BYTES:,} bytes."
         )
     try:
-        fields = msgspec.json.decode(value or b"", type=dict[str, Any])
+        return convert(msgspec.json.decode(value or b"", type=dict[str, Any]))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise RequestError("invalid_request", f"A request must be a JSON object: {error}.") from None
-    return convert(fields)
 
 
 def convert(fields: dict[str, Any]) -> AnyRequest:
+    if fields.get("type") == "watch" and isinstance(watched := fields.get("request"), dict):
+        if not isinstance(question := convert(watched), Question):
+            raise RequestError("invalid_request", f"A request of type {question.type} cannot be watched.")
+        fields = fields | {"request": {"type": question.type, **watched}}
     kind = fields.get("type", "itemsets")
     if not isinstance(kind, str) or kind not in TYPES:
         raise RequestError("invalid_request", f"type must be one of {', '.join(TYPES)}, got {kind!r:.80}.")
@@ -69,6 +72,8 @@ def timeout_s(timeout: str | float) -> float:
 def _explain(problem: str, kind: str) -> str:
     if not (unknown := _UNKNOWN_FIELD.fullmatch(problem)):
         return f"{problem:.300}."
+    if "where" in (unknown[2] or ""):
+        return f'A condition is a value, a list of values or {{"not": …}}, and has no key {unknown[1]!r:.80}.'
     owner, what = (Interval, "An interval") if unknown[2] else (TYPES[kind], f"A request of type {kind}")
     known = owner.__struct_encode_fields__
     close = difflib.get_close_matches(unknown[1][:80], known, n=1)

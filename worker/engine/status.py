@@ -2,12 +2,26 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from typing import Any
 
 from miner.store.block import Block
 from miner.store.schedules import compression_count
 from miner.store.window import Window
 from miner.times import to_datetime
 from schemas.reply import Level, Partition
+from worker.engine.source import Snapshot
+
+
+def of_snapshot(snapshot: Snapshot, now_us: int) -> tuple[dict[str, Any], list[Partition]]:
+    """The facts and the results of a reply to `status`."""
+    rows = [describe(partition, held, now_us) for partition, held in snapshot.items()]
+    facts = {
+        "transactions": sum(row.transactions for row in rows),
+        "exact": all(row.exact_after is None for row in rows),
+        "lost_offsets": sum(row.lost_offsets for row in rows),
+        "truncated": False,
+    }
+    return facts, rows
 
 
 def describe(partition: int, blocks: tuple[Block, ...], now_us: int) -> Partition:

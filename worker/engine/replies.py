@@ -1,0 +1,73 @@
+"""An answer as JSON: whole, or in parts that are each small enough for one record."""
+
+import secrets
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from schemas.limits import MAX_RECORD_BYTES, MAX_REPLY_BYTES
+from schemas.reply import Error, ErrorReply, Reply, decode
+from worker.engine.answer import Answer
+from worker.errors import RequestError
+
+_CHUNK_ROWS = 4096
+_PART_NUMBERS_BYTES = 20
+
+
+def to_parts(answer: Answer) -> list[bytes]:
+    """Raises `RequestError` if the answer is past the limits on a reply."""
+    reply_id = secrets.token_hex(16)
+    room = MAX_RECORD_BYTES - len(_reply(answer.facts, reply_id, [])) - _PART_NUMBERS_BYTES
+    groups: list[list[bytes]] = [[]]
+    filled = total = 0
+    for chunk in _chunks(answer, room):
+        if filled + len(chunk) > room:
+            groups.append([])
+            filled = 0
+        groups[-1].append(chunk)
+        filled, total = filled + len(chunk) + 1, total + len(chunk)
+        if total > MAX_REPLY_BYTES:
+            limit = f"{MAX_REPLY_BYTES >> 20} MiB"
+            raise RequestError(
+                "too_many_patterns", f"The reply would pass the limit of {limit}. Set a lower limit."
+            )
+    return [_reply(answer.facts, reply_id, group, part, len(groups)) for part, group in enumerate(groups, 1)]
+
+
+def to_json(answer: Answer) -> bytes:
+    """The reply with its parts joined."""
+    return _reply(answer.facts, secrets.token_hex(16), list(_chunks(answer, MAX_REPLY_BYTES)))
+
+
+def to_dict(answer: Answer) -> dict[str, Any]:
+    return decode(to_json(answer))
+
+
+def of_error(request_id: str | int | None, error: RequestError) -> bytes:
+    return msgspec.json.encode(ErrorReply(request_id, "error", Error(error.code, error.message)))
+
+
+def _reply(facts: dict[str, Any], reply_id: str, chunks: list[bytes], part: int = 1, parts: int = 1) -> bytes:
+    results = list(map(msgspec.Raw, chunks))
+    return msgspec.json.encode(
+        Reply(status="ok", reply_id=reply_id, part=part, parts=parts, results=results, **facts)
+    )
+
+
+def _chunks(answer: Answer, most_bytes: int) -> Iterator[bytes]:
+    """Runs of JSON objects with commas between."""
+    for start in range(0, answer.table.num_rows, _CHUNK_ROWS):
+        yield from _encode(answer.table.slice(start, _CHUNK_ROWS).to_pylist(), most_bytes)
+
+
+def _encode(rows: list[Any], most_bytes: int) -> Iterator[bytes]:
+    encoded = msgspec.json.encode(rows)[1:-1]
+    if len(encoded) <= (most_bytes if len(rows) == 1 else most_bytes // 2):
+        yield encoded
+    elif len(rows) > 1:
+        yield from _encode(rows[: len(rows) // 2], most_bytes)
+        yield from _encode(rows[len(rows) // 2 :], most_bytes)
+    else:
+        advice = "Set max_length, or a longer step."
+        raise RequestError("too_many_patterns", f"One result is too large for a record. {advice}")

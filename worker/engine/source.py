@@ -1,0 +1,45 @@
+"""The history that an engine answers from."""
+
+from collections.abc import Iterable
+
+from miner.search.control import Control
+from miner.store.block import Block
+from miner.store.intervals import Interval
+from miner.store.window import Window
+from worker.errors import RequestError
+
+Snapshot = dict[int, tuple[Block, ...]]
+Ends = dict[int, int]
+
+
+class Source:
+    """History that is complete, as a file's is. One that follows a topic overrides the methods."""
+
+    grows = False
+
+    def __init__(self, snapshot: Snapshot, has_times: bool = True) -> None:
+        self._snapshot, self.has_times = snapshot, has_times
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+    def window(self, blocks: Iterable[Block], interval: Interval | None = None) -> Window:
+        return Window(blocks, interval)
+
+    def ends(self) -> Ends | None:
+        """Asks where the input ends now. None if that cannot be found out at the moment."""
+        return {}
+
+    def wait_for(self, ends: Ends, timeout_s: float) -> bool:
+        """Whether the snapshot got there in time."""
+        return True
+
+    def lag(self, ends: Ends | None) -> int:
+        """How many offsets the snapshot is short of these ends, or of those that were last seen."""
+        return 0
+
+    def exact_blocks(
+        self, blocks: list[Block], intervals: list[Interval], control: Control, room_bytes: int
+    ) -> list[Block]:
+        """The same history, with the original input in place of the intervals' compressed blocks."""
+        raise RequestError("history_unavailable", "There is no input to read again. Use accuracy estimate.")

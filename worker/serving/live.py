@@ -1,0 +1,51 @@
+"""The running worker's history, as the engine sees it."""
+
+import logging
+
+from confluent_kafka import KafkaException
+
+from miner.search.control import Control
+from miner.store.block import Block
+from miner.store.intervals import Interval
+from worker.checkpoints.state import State
+from worker.engine.source import Ends, Snapshot, Source
+from worker.errors import RequestError, Unavailable
+from worker.kafka.cluster import Cluster
+from worker.serving.exact import Rereading
+from worker.settings import Settings
+
+log = logging.getLogger("pbv.requests")
+
+
+class LiveSource(Source):
+    grows = True
+
+    def __init__(self, settings: Settings, cluster: Cluster, state: State) -> None:
+        super().__init__({})
+        self._settings, self._cluster, self._state = settings, cluster, state
+
+    def snapshot(self) -> Snapshot:
+        return self._state.snapshot()
+
+    def ends(self) -> Ends | None:
+        try:
+            return self._cluster.ends(self._settings.topics.input, timeout_s=2) or None
+        except (KafkaException, Unavailable) as error:
+            log.debug("Cannot get the input's end offsets: %s", error)
+            return None
+
+    def wait_for(self, ends: Ends, timeout_s: float) -> bool:
+        return self._state.wait_for(ends, timeout_s)
+
+    def lag(self, ends: Ends | None) -> int:
+        return self._state.lag(self._state.ends if ends is None else ends)
+
+    def exact_blocks(
+        self, blocks: list[Block], intervals: list[Interval], control: Control, room_bytes: int
+    ) -> list[Block]:
+        try:
+            return Rereading(self._settings, self._cluster, intervals, control, room_bytes).exact_blocks(
+                blocks
+            )
+        except KafkaException as error:
+            raise RequestError("internal", f"Kafka failed: {error.args[0].str()}. Try again.") from None
