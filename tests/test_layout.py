@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-ALLOWED = {"miner": {"miner", "numpy", "numba", "llvmlite", "pandas"}, "schemas": {"schemas", "msgspec"}}
+ALLOWED = {
+    "miner": {"miner", "numpy", "numba", "llvmlite", "pandas", "pyarrow"},
+    "schemas": {"schemas", "msgspec"},
+}
 NO_IO = {"json", "logging", "pathlib", "pickle", "socket", "time"}
 
 

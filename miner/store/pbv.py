@@ -1,6 +1,6 @@
 """The Powered Bit Vector of one partition: sealed blocks, then an open tail."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from miner.choices import Rule, Schedule, one_of
+from miner.durations import Duration
 from miner.errors import InvalidInput
 from miner.store.baskets import Item, columns_of, number_items
 from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point
@@ -53,6 +54,32 @@ class PBV:
         self._sealed: list[Block] = []
         self._tail: list[Block] = []
         self._tail_cost = 0
+
+    @classmethod
+    def from_table(
+        cls,
+        frame: Any,
+        *,
+        basket: str | Sequence[str] = (),
+        item: str | None = None,
+        time: str | None = None,
+        sequence: str | None = None,
+        fields: Sequence[str] | Mapping[str, str] = (),
+        bins: Mapping[str, Iterable[float]] | None = None,
+        basket_window: Duration | None = None,
+        **options: Any,
+    ) -> "PBV":
+        """Reads any table with Arrow's C stream interface. The keywords name its columns.
+
+        Rows that agree in `basket`, and lie in one `basket_window`, form a transaction. Otherwise each row is
+        one. A cell of `item` or of a field may hold a list. `fields` may map names to columns.
+        The other options are those of `PBV`.
+        """
+        from miner.store.tables import columns_of_table
+
+        pbv = cls(**options)
+        pbv.extend_columns(columns_of_table(frame, basket, item, time, sequence, fields, bins, basket_window))
+        return pbv
 
     @property
     def compressions(self) -> int:

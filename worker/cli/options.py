@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from worker.client import Client
 from worker.errors import UsageError
 from worker.files.options import FileOptions, InputFormat
 from worker.kafka.connection import DEFAULT_SERVERS
-from worker.records.fields import Fields
+from worker.records.fields import Fields, parse_stored, parse_window
 
 
 def setting(flag: str, text: str, *aliases: str, **more: Any) -> Any:
@@ -61,20 +62,73 @@ class KafkaOptions:
 @dataclass(frozen=True)
 class FieldOptions:
     items_field: Annotated[
-        str,
+        str | None,
         setting(
-            "--items-field", "A JSON record's items: a dotted path, such as order.lines.sku.", metavar="PATH"
+            "--items-field",
+            "A JSON record's items: a dotted path, such as order.lines.sku. '' if it has only fields.",
+            metavar="PATH",
+            show_default=Fields.items,
         ),
-    ] = Fields.items
-    timestamp_field: Annotated[str, setting("--timestamp-field", "Its event time.", metavar="PATH")] = (
-        Fields.timestamp
-    )
+    ] = None
+    timestamp_field: Annotated[
+        str | None,
+        setting("--timestamp-field", "Its event time.", metavar="PATH", show_default=Fields.timestamp),
+    ] = None
     sequence_field: Annotated[
-        str, setting("--sequence-field", "Its sequence id. @key is the record's key.", metavar="PATH")
-    ] = Fields.sequence
+        str | None,
+        setting(
+            "--sequence-field",
+            "Its sequence id. @key is the record's key.",
+            metavar="PATH",
+            show_default=Fields.sequence,
+        ),
+    ] = None
+    basket_field: Annotated[
+        list[str] | None,
+        setting(
+            "--basket-field", "Records that agree in it form one transaction. Repeatable.", metavar="PATH"
+        ),
+    ] = None
+    basket_window: Annotated[
+        str | None,
+        setting(
+            "--basket-window",
+            "Only records in one such window of the UTC clock do, as in 5m.",
+            metavar="DURATION",
+        ),
+    ] = None
+    field: Annotated[
+        list[str] | None,
+        setting(
+            "--field", "Stores a field or column, to filter and mine. Repeatable.", metavar="[NAME=]PATH"
+        ),
+    ] = None
+    bins: Annotated[
+        list[str] | None,
+        setting("--bins", "Sorts a field's numbers into ranges. Repeatable.", metavar="NAME=100,500"),
+    ] = None
+    catalog: Annotated[
+        Path | None,
+        setting("--catalog", "A table of items, whose other columns become fields.", metavar="FILE"),
+    ] = None
 
     def fields(self) -> Fields:
-        return Fields(self.items_field, self.timestamp_field, self.sequence_field)
+        # An empty variable looks to the parser like none at all.
+        paths = {
+            "items": self.items_field,
+            "timestamp": self.timestamp_field,
+            "sequence": self.sequence_field,
+        }
+        if self.items_field is None and os.environ.get("PBV_ITEMS_FIELD") == "" and self.field:
+            paths["items"] = ""
+        given: dict[str, Any] = {name: path for name, path in paths.items() if path is not None}
+        return Fields(
+            **given,
+            baskets=tuple(dict.fromkeys(self.basket_field or ())),
+            basket_window_us=parse_window(self.basket_window),
+            stored=parse_stored(self.field or (), self.bins or ()),
+            given=frozenset(f"--{name}-field" for name in given),
+        )
 
 
 @dataclass(frozen=True)

@@ -103,6 +103,7 @@ def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> No
 def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> Settings:
     if options.memory and options.max_columns:
         raise UsageError("--memory and --max-columns are two ways to set one budget. Give only one.")
+    fields.fields().check_paths()
     registry = read_properties(options.schema_registry_config) if options.schema_registry_config else {}
     own_topics = kafka.request_topic, kafka.reply_topic, options.checkpoint_topic, options.dead_letter_topic
     return Settings(

@@ -17,7 +17,8 @@ import pyarrow.compute as pc
 from miner.arrays import Bools, Int64s
 from miner.durations import SECOND
 from miner.errors import InvalidInput
-from miner.times import parse_time, parse_times
+from miner.time_columns import parse_times
+from miner.times import parse_time
 from worker.errors import UsageError
 from worker.files.cells import Cells, Texts, first, matches
 from worker.files.wording import quoted

@@ -1,7 +1,7 @@
 """JSON Lines: each line is a record as it would be on a topic, and is checked by the same decoder."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -39,13 +39,14 @@ class JsonLines:
         hashes, firsts, places = np.unique(self.columns().sequences, return_index=True, return_inverse=True)
         named = [self.values[first] for first in firsts[hashes != NO_SEQUENCE].tolist()]
         keys: list[bytes | None] = [None] * (len(hashes) - len(named))  # NO_SEQUENCE sorts first
-        keys += map(str.encode, Decoder(self.fields).sequence_ids(named))
+        ids = Decoder(self.fields).values_at(self.fields.sequence, named)
+        keys += map(str.encode, ids.names.decode(ids.ids[ids.bounds[:-1]]))
         return zip(map(keys.__getitem__, places.tolist()), self.values, strict=True)
 
 
 def read_jsonl(text: str, fields: Fields, progress: Callable[[float], object]) -> JsonLines:
     """`progress` is told the share read."""
-    if KEY in astuple(fields):
+    if any(path == KEY for _, path in fields.paths):
         raise UsageError(f"The lines of a file have no {KEY}. Name a field of the JSON instead.")
     lines = text.encode(errors="replace").split(b"\n")
     values = list(filter(bytes.strip, lines))

@@ -1,6 +1,6 @@
 """Turns polled records into columns for each partition. Ingest and replay both read through this."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +9,9 @@ from confluent_kafka import Message
 from miner.arrays import Int64s, run_bounds
 from miner.store.columns import Columns
 from worker.kafka.connection import is_end
-from worker.records.decoder import Decoder, Rejection
+from worker.records.decoder import Rejection
+from worker.records.messages import MessageDecoder
+from worker.records.survey import Survey
 from worker.settings import Settings
 
 BATCH_RECORDS = 8000
@@ -34,12 +36,8 @@ class Batch(NamedTuple):
 class BatchReader:
     def __init__(self, settings: Settings, keep_waiting: Callable[[], bool]) -> None:
         """`keep_waiting` is asked while the schema registry is down."""
-        self._decoder = Decoder(settings.fields)
-        self._registry = None
-        if settings.schema_registry:
-            from worker.records.registry import Registry
-
-            self._registry = Registry(settings.schema_registry, keep_waiting)
+        registry, topic = settings.schema_registry, settings.topics.input
+        self._decoder = MessageDecoder(settings.fields, registry, topic, keep_waiting)
 
     def read(self, messages: list[Message], positions: dict[int, int]) -> Batch:
         """Keeps what lies at or after each partition's position. Other partitions are ignored."""
@@ -48,7 +46,7 @@ class BatchReader:
             records = [message for message in messages if not message.error()]
             events = list(filter(Message.error, messages))
         partitions, offsets = _numbers(Message.partition, records), _numbers(Message.offset, records)
-        columns, rejections = self._decode(records)
+        columns, _, rejections = self._decoder.decode(records)
         accepted = columns.offsets
         columns = columns._replace(offsets=offsets[accepted])
         # The end event also moves a partition past transaction markers and aborted records.
@@ -68,19 +66,8 @@ class BatchReader:
         ]
         return Batch(gains, rejected, [event for event in events if not is_end(event)], records)
 
-    def _decode(self, records: list[Message]) -> tuple[Columns, list[Rejection]]:
-        values: Sequence[bytes | None] = list(map(Message.value, records))
-        unreadable: dict[int, Rejection] = {}
-        if self._registry:
-            values, unreadable = self._registry.to_json(values)
-        keys = list(map(Message.key, records)) if self._decoder.needs_keys else None
-        columns, timed, rejections = self._decoder.decode(values, keys)
-        if not timed.all():
-            stamps_ms = np.fromiter([record.timestamp()[1] for record in records], np.int64)[columns.offsets]
-            columns = columns._replace(
-                times=np.where(timed, columns.times, stamps_ms.clip(0, 1 << 48) * 1000)
-            )
-        return columns, [unreadable.get(rejection.index, rejection) for rejection in rejections]
+    def survey(self, records: list[Message]) -> Survey:
+        return self._decoder.survey(records)
 
 
 def _numbers(read: Callable[[Any], Any], records: Iterable[Any]) -> Int64s:

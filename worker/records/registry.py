@@ -1,100 +1,138 @@
-"""Avro, Protobuf and JSON Schema values in Confluent's wire format, rewritten as JSON for the one decoder."""
+"""Avro, Protobuf and JSON Schema records in Confluent's wire format, rewritten as JSON for the one decoder.
 
-import base64
+A failure is either the record's or the registry's. The first makes a dead letter. The second says nothing
+about the record, so ingest waits. Mistaking one for the other either stops ingest for good or loses data.
+"""
+
 import io
 import logging
 import time
+import uuid
 from collections.abc import Callable, Sequence
-from typing import Any, cast
+from contextlib import suppress
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
+from confluent_kafka import Message
 
 from miner.errors import Cancelled
 from worker.errors import UsageError
-from worker.records.decoder import Rejection
+from worker.kafka.connection import headers_of
+from worker.records.decoder import Raw, Rejection
 
 try:
     from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
-    from confluent_kafka.schema_registry.avro import AvroDeserializer
-    from confluent_kafka.schema_registry.common.serde import SchemaId
     from confluent_kafka.schema_registry.error import SchemaRegistryError
-    from confluent_kafka.schema_registry.json_schema import JSONDeserializer
-    from confluent_kafka.schema_registry.protobuf import ProtobufDeserializer
-    from google.protobuf import descriptor_pb2, descriptor_pool, json_format, message_factory
+
+    from worker.records.formats import Reader, avro_reader, json_reader, protobuf_reader
 except ImportError:
     raise UsageError("--schema-registry needs the extra `registry`: pip install '.[registry]'.") from None
 
 log = logging.getLogger("pbv.ingest")
 
-Reader = Callable[[bytes], Any]
+T = TypeVar("T")
+Part = Literal["key", "value"]
 
-_BY_ID_ALONE: dict[str, Any] = {"subject.name.strategy": lambda _context, _name: None}
-_FRAME_BYTES = 5
-_NO_SUCH_SCHEMA = 40403
+_FRAME_BYTES = {0: 5, 1: 17}  # by the first byte: an id follows, or a GUID
+_HIGHEST_ID = 2**31 - 1
+_NOT_FOUND = range(40400, 40500)  # the registry's own codes: no such subject, version or schema
+_REFUSED = (400, 404, 422)
+_NUMBERS = {
+    "timeout",
+    "max.retries",
+    "retries.wait.ms",
+    "retries.max.wait.ms",
+    "cache.capacity",
+    "cache.latest.ttl.sec",
+}
 _RETRY_S = 0.5
 _LOG_EVERY_ATTEMPTS = 20
+_REMEMBER_FAILURE_S = 60
+_MOST_REMEMBERED = 10_000
+_DEEPEST_REFERENCE = 50
 
 
 class _Outage(Exception):
-    """The registry failed, which says nothing about the record."""
+    """The registry failed."""
 
 
-class _Client(SchemaRegistryClient):
-    """Tells the registry's failures from a record's, also where a deserializer makes the call."""
-
-    def get_schema(self, *args: Any, **kwargs: Any) -> Any:
-        return self._guarded(super().get_schema, *args, **kwargs)
-
-    def get_version(self, *args: Any, **kwargs: Any) -> Any:
-        return self._guarded(super().get_version, *args, **kwargs)
-
-    @staticmethod
-    def _guarded(call: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
-        # Only the kind of failure is passed on, since its text can hold the URL and so a password.
-        try:
-            return call(*args, **kwargs)
-        except SchemaRegistryError as error:
-            if error.error_code == _NO_SUCH_SCHEMA:
-                raise LookupError("the registry has no such schema") from None
-            raise _Outage(f"HTTP status {error.http_status_code}") from None
-        except Exception as error:
-            raise _Outage(type(error).__name__) from None
+class _Failure(NamedTuple):
+    problem: str
+    until: float
 
 
 class Registry:
-    def __init__(self, properties: dict[str, str], keep_waiting: Callable[[], bool]) -> None:
-        self._properties = {"max.retries": 0, "timeout": 5} | properties
-        self._keep_waiting = keep_waiting
-        self._readers: dict[bytes, Reader] = {}
+    def __init__(
+        self,
+        properties: dict[str, str],
+        topic: str,
+        keep_waiting: Callable[[], bool],
+        time_path: str = "",
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._topic, self._keep_waiting, self._time_path, self._clock = topic, keep_waiting, time_path, clock
+        self._readers: dict[tuple[Part, bytes], Reader] = {}
+        self._failures: dict[tuple[Part, bytes], _Failure] = {}
         try:
-            self._client = _Client(self._properties)
+            self._client = SchemaRegistryClient({"max.retries": 0, "timeout": 5} | _typed(properties))
         except (ValueError, TypeError, OSError) as error:
             problem = str(error).replace(properties.get("url", "\0"), "")
             raise UsageError(f"The schema registry's URL or properties are not usable: {problem}") from None
 
-    def to_json(self, values: Sequence[bytes | None]) -> tuple[list[bytes | None], dict[int, Rejection]]:
-        """Values without the frame pass as they are. While the registry is down, this waits."""
-        rewritten, unreadable = list(values), {}
-        for index, value in enumerate(values):
-            if value and value[0] == 0:
+    def values(self, messages: Sequence[Message]) -> tuple[Raw, dict[int, Rejection]]:
+        """A value without a schema id passes as it is. One that cannot be read becomes empty."""
+        values, unreadable = list(map(Message.value, messages)), {}
+        for index, message in enumerate(messages):
+            if framed := _framed(message, "value", values[index]):
                 try:
-                    rewritten[index] = msgspec.json.encode(self._read_patiently(value))
+                    values[index] = msgspec.json.encode(self._read("value", framed))
                 except Cancelled:
                     raise
-                except Exception as error:  # each deserializer has its own errors for bad bytes
-                    schema = int.from_bytes(value[1:_FRAME_BYTES])
-                    message = f"The value cannot be read with schema {schema}: {error!s:.300}"
-                    unreadable[index] = Rejection(index, "malformed", message)
-        return rewritten, unreadable
+                except Exception as error:  # each format has its own errors for bad bytes
+                    problem = f"The value cannot be read with schema {_schema_id(framed)}: {error!s:.300}"
+                    values[index], unreadable[index] = b"", Rejection(index, "malformed", problem)
+        return values, unreadable
 
-    def _read_patiently(self, value: bytes) -> Any:
+    def keys(self, messages: Sequence[Message]) -> Raw:
+        """An encoded key becomes its text or JSON. A plain one that only begins like one stays as it is."""
+        keys = list(map(Message.key, messages))
+        for index, message in enumerate(messages):
+            if framed := _framed(message, "key", keys[index]):
+                try:
+                    text = msgspec.json.encode(self._read("key", framed))
+                    key = msgspec.json.decode(text)
+                    keys[index] = None if key is None else key.encode() if isinstance(key, str) else text
+                except Cancelled:
+                    raise
+                except Exception:
+                    continue
+        return keys
+
+    def _read(self, part: Part, framed: bytes) -> Any:
+        size = _FRAME_BYTES.get(framed[0], 0)
+        if not 0 < size <= len(framed):
+            raise ValueError("that is not a schema id")
+        known = part, framed[:size]
+        return (self._readers.get(known) or self._look_up(known))(io.BytesIO(framed[size:]))
+
+    def _look_up(self, known: tuple[Part, bytes]) -> Reader:
+        if (failure := self._failures.get(known)) is None or failure.until <= self._clock():
+            try:
+                self._readers[known] = self._patiently(lambda: self._reader(*known))
+                return self._readers[known]
+            except Cancelled:
+                raise
+            except Exception as error:
+                if len(self._failures) >= _MOST_REMEMBERED:
+                    del self._failures[next(iter(self._failures))]
+                failure = self._failures[known] = _Failure(str(error), self._clock() + _REMEMBER_FAILURE_S)
+        raise LookupError(failure.problem)
+
+    def _patiently(self, work: Callable[[], T]) -> T:
         attempts = 0
         while True:
             try:
-                frame = value[:_FRAME_BYTES]
-                if frame not in self._readers:
-                    self._readers[frame] = self._reader(int.from_bytes(frame[1:]))
-                return self._readers[frame](value)
+                return work()
             except _Outage as outage:
                 if attempts % _LOG_EVERY_ATTEMPTS == 0:
                     log.warning("The schema registry failed with %s. Ingest waits for it.", outage)
@@ -103,55 +141,107 @@ class Registry:
             attempts += 1
             time.sleep(_RETRY_S)
 
-    def _reader(self, schema_id: int) -> Reader:
-        schema_type = self._client.get_schema(schema_id).schema_type
-        if schema_type == "PROTOBUF":
-            return _ProtobufReader(_Client(self._properties), schema_id)
-        if schema_type == "JSON":
-            # Validating would cost most of the time, and could fetch whatever a `$ref` names.
-            options = _BY_ID_ALONE | {"validate": False}
-            return cast(Reader, JSONDeserializer(None, schema_registry_client=self._client, conf=options))
-        return cast(Reader, AvroDeserializer(self._client, conf=_BY_ID_ALONE))
+    def _reader(self, part: Part, frame: bytes) -> Reader:
+        schema_id, subject = _schema_id(frame), f"{self._topic}-{part}"
+        schema = self._schema(schema_id, subject, None)
+        if schema.schema_type == "JSON":
+            return json_reader
+        form = "serialized" if schema.schema_type == "PROTOBUF" else None
+        if form:
+            schema = self._schema(schema_id, subject, form)
+        context = self._context(schema_id, subject) if schema.references else ""
+        references = self._references(schema, context, form, _DEEPEST_REFERENCE)
+        if form:
+            return protobuf_reader(schema.schema_str or "", references, self._time_path * (part == "value"))
+        return avro_reader(schema.schema_str or "", references)
 
+    def _schema(self, schema_id: int | str, subject: str, form: str | None) -> Schema:
+        """An id is only unique in a context, which the topic's subject tells, if the schema is under it."""
+        if isinstance(schema_id, str):
+            return self._ask(lambda: self._client.get_schema_by_guid(schema_id, form))
+        if not 0 < schema_id <= _HIGHEST_ID:
+            raise LookupError("no schema can have that id")
+        with suppress(LookupError):
+            return self._ask(lambda: self._client.get_schema(schema_id, subject, form))
+        return self._ask(lambda: self._client.get_schema(schema_id, None, form))
 
-class _ProtobufReader:
-    """Confluent's deserializer needs a message class, so one is built from the registry's descriptors."""
+    def _context(self, schema_id: int | str, subject: str) -> str:
+        """How the names of the subjects begin that are in the schema's context, such as `:.staging:`."""
+        with suppress(LookupError):
+            if isinstance(schema_id, int):
+                for version in self._ask(lambda: self._client.get_schema_versions(schema_id, subject))[:1]:
+                    return _context_of(version.subject or "")
+        return ""
 
-    def __init__(self, client: _Client, schema_id: int) -> None:
-        """The client must be new: one that has cached the schema's text would not fetch its descriptor."""
-        self._client, self._pool = client, descriptor_pool.DescriptorPool()
-        self._file = self._add("record.proto", client.get_schema(schema_id, fmt="serialized"))
-        self._deserializers: dict[tuple[int, ...], Reader] = {}
-
-    def __call__(self, value: bytes) -> Any:
-        frame = SchemaId("PROTOBUF")
-        frame.from_bytes(io.BytesIO(value))
-        path = tuple(frame.message_indexes or [0])
-        if path not in self._deserializers:
-            descriptor = list(self._file.message_types_by_name.values())[path[0]]
-            for index in path[1:]:
-                descriptor = descriptor.nested_types[index]
-            self._deserializers[path] = ProtobufDeserializer(
-                message_factory.GetMessageClass(descriptor), _BY_ID_ALONE
-            )
-        message = self._deserializers[path](value)
-        return json_format.MessageToDict(
-            message, always_print_fields_with_no_presence=True, preserving_proto_field_name=True
-        )
-
-    def _add(self, name: str, schema: Schema) -> Any:
+    def _references(self, schema: Schema, context: str, form: str | None, depth: int) -> dict[str, str]:
+        """The schemas that it needs, by name, each after those that it needs itself."""
+        if not depth:
+            raise LookupError("its references go round in a circle")
+        found: dict[str, str] = {}
         for reference in schema.references or ():
-            registered = self._client.get_version(reference.subject, reference.version, True, "serialized")
-            self._add(str(reference.name), registered.schema)
-        file = descriptor_pb2.FileDescriptorProto.FromString(base64.b64decode(schema.schema_str or ""))
-        file.name = name
-        return self._add_file(file)
+            subject = str(reference.subject)
+            subject = subject if _context_of(subject) else context + subject
+            other = self._ask(self._client.get_version, subject, reference.version, True, form).schema
+            found |= self._references(other, _context_of(subject), form, depth - 1)
+            found[str(reference.name)] = other.schema_str or ""
+        return found
 
-    def _add_file(self, file: Any) -> Any:
-        for dependency in file.dependency:
-            try:
-                self._pool.FindFileByName(dependency)
-            except KeyError:  # one of the well-known files, which no registry holds
-                known = descriptor_pool.Default().FindFileByName(dependency).serialized_pb
-                self._add_file(descriptor_pb2.FileDescriptorProto.FromString(known))
-        return self._pool.AddSerializedFile(file.SerializeToString())
+    def _ask(self, call: Callable[..., T], *arguments: Any) -> T:
+        """Only the kind of failure is passed on, since its text can hold the URL and so a password."""
+        # The client would give a schema in the form that it was first asked for.
+        self._client.clear_caches()  # type: ignore[no-untyped-call]
+        try:
+            return call(*arguments)
+        except SchemaRegistryError as error:
+            if error.error_code in _NOT_FOUND or (
+                error.http_status_code in _REFUSED and self._is_a_registry()
+            ):
+                raise LookupError("the registry has no such schema, or lacks one that it refers to") from None
+            raise _Outage(f"HTTP status {error.http_status_code}") from None
+        except Exception as error:
+            raise _Outage(type(error).__name__) from None
+
+    def _is_a_registry(self) -> bool:
+        """A wrong URL refuses every request, which must not turn every record into a dead letter."""
+        try:
+            self._client.get_schema(_HIGHEST_ID)
+        except SchemaRegistryError as error:
+            return error.error_code in _NOT_FOUND or self._lists_its_types()
+        except Exception:
+            return False
+        return True
+
+    def _lists_its_types(self) -> bool:
+        try:
+            return isinstance(self._client.get_schema_types(), list)
+        except Exception:
+            return False
+
+
+def _typed(properties: dict[str, str]) -> dict[str, Any]:
+    """A properties file holds only text, and the client wants numbers."""
+    typed: dict[str, Any] = dict(properties)
+    for name in properties.keys() & _NUMBERS:
+        try:
+            typed[name] = float(properties[name])
+        except ValueError:
+            raise ValueError(f"{name} must be a number, got {properties[name]!r:.80}") from None
+    return typed
+
+
+def _framed(message: Message, part: Part, data: bytes | None) -> bytes | None:
+    """The data after its schema id, wherever that was. Without one, None."""
+    if data is None:
+        return None
+    frames = [text for name, text in headers_of(message) if name == f"__{part}_schema_id" and text]
+    return frames[-1] + data if frames else data if data[:1] in (b"\0", b"\1") else None
+
+
+def _schema_id(framed: bytes) -> int | str:
+    if framed[0] == 1 and len(framed) >= _FRAME_BYTES[1]:
+        return str(uuid.UUID(bytes=framed[1 : _FRAME_BYTES[1]]))
+    return int.from_bytes(framed[1 : _FRAME_BYTES[0]])
+
+
+def _context_of(subject: str) -> str:
+    return subject[: subject.find(":", 1) + 1] if subject.startswith(":.") else ""

@@ -1,0 +1,264 @@
+"""Turns Arrow tables into columns, a column for each row, with no Python object for a row or a value."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from miner.arrays import Floats, Int64s, bounds_of
+from miner.durations import Duration, parse_duration
+from miner.errors import InvalidInput
+from miner.store.columns import NO_SEQUENCE, Columns, sequence_hashes, transactions
+from miner.store.fields import ITEMS, check_field_name
+from miner.store.names import Names
+from miner.store.values import Values, baskets_of, bin_edges, binned, columns_of_values
+from miner.time_columns import NO_TIME, times_of_numbers, times_of_texts
+from miner.times import EARLIEST, LATEST
+
+# A pyarrow array, chunked or not. pyarrow has no type annotations.
+Array: TypeAlias = Any
+TEXT = pa.large_string()
+
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+
+
+class BadRow(InvalidInput):
+    """A host that knows where the rows came from can say so, with `problem`."""
+
+    def __init__(self, row: int, problem: str) -> None:
+        super().__init__(f"Row {row} (counting from 0) {problem}")
+        self.row, self.problem = row, problem
+
+
+def columns_of_table(
+    frame: Any,
+    basket: str | Sequence[str] = (),
+    item: str | None = None,
+    time: str | None = None,
+    sequence: str | None = None,
+    fields: Sequence[str] | Mapping[str, str] = (),
+    bins: Mapping[str, Iterable[float]] | None = None,
+    basket_window: Duration | None = None,
+) -> Columns:
+    """See `PBV.from_table`."""
+    baskets = [basket] if isinstance(basket, str) else list(basket)
+    fields = [fields] if isinstance(fields, str) else fields
+    sources = dict(fields) if isinstance(fields, Mapping) else {name: name for name in fields}
+    edges = {name: bin_edges(one, name) for name, one in (bins or {}).items()}
+    if unknown := edges.keys() - sources.keys():
+        raise InvalidInput(f"bins names {min(unknown)!r:.80}, which is not among the fields.")
+    window_us = 0 if basket_window is None else parse_duration(basket_window, "basket_window")
+    if basket_window is not None and not (window_us and time):
+        raise InvalidInput("basket_window must be longer than 0, and needs time, the column of times.")
+    table = arrow_table(frame, [name for name in (*baskets, item, time, sequence, *sources.values()) if name])
+    if not item and not sources:
+        raise InvalidInput(f"Pass item, the column of items, or fields. {_columns_found(table.column_names)}")
+    values = {ITEMS: _values(table, item).without_empty() if item else Values.none(table.num_rows)}
+    for name, column in sources.items():
+        values[check_field_name(name)] = found = _values(table, column).without_empty()
+        if name in edges:
+            values[name] = binned(found, _numbers(found, column), edges[name])
+    columns = columns_of_values(values)
+    if time:
+        columns = columns._replace(times=_times(table[time], time))
+    if sequence:
+        ids = _ids(table, sequence)
+        columns = columns._replace(sequences=ids.firsts(sequence_hashes(ids.names), NO_SEQUENCE))
+    if baskets or window_us:
+        hashes = [_basket_ids(table, name) for name in baskets]
+        columns = columns._replace(baskets=baskets_of(hashes, columns.times, window_us))
+    return columns
+
+
+def columns_of_one_hot(frame: Any) -> Columns:
+    """A row is a basket, and holds the items whose columns are true or 1. A matrix's items are 0, 1, 2…"""
+    if hasattr(frame, "sparse"):  # as mlxtend makes them. Arrow has no such columns.
+        frame = frame.sparse.to_dense()
+    if isinstance(frame, np.ndarray):
+        names, arrays, count = list(map(str, range(frame.shape[1]))), list(frame.T), len(frame)
+    else:
+        table = arrow_table(frame, [])
+        names, count = table.column_names, table.num_rows
+        arrays = [_marks(column) for column in table.columns]
+    holders = [np.flatnonzero(array) for array in arrays]
+    for name, array, rows in zip(names, arrays, holders, strict=True):
+        if array.dtype != np.bool_ and len(odd := rows[array[rows] != 1]):
+            raise InvalidInput(
+                f"A one-hot table holds 1 and 0, or true and false, but column {name!r:.80} does not in row "
+                f"{odd[0]}. For a row per item, use PBV.from_table(frame, basket=..., item=...)."
+            )
+    distinct, ids = Names.of(names).distinct()
+    rows = np.concatenate([np.empty(0, np.int64), *holders])
+    items = np.repeat(ids, [len(some) for some in holders])[np.argsort(rows, kind="stable")]
+    return transactions(np.bincount(rows, minlength=count), items, distinct)
+
+
+def arrow_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
+    """The table, with at least the wanted columns. With none wanted, it has all but pandas' index."""
+    try:
+        if type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns"):
+            # Its own stream would convert, and could fail on, columns that nobody asked for.
+            if set(wanted) & set(frame.index.names) - set(frame.columns):
+                frame = frame.reset_index()
+            frame = frame.rename(columns=str)
+            _check_columns(wanted, list(frame.columns))
+            return pa.Table.from_pandas(frame[list(dict.fromkeys(wanted))] if wanted else frame, None, False)
+        if not hasattr(frame, "__arrow_c_stream__"):
+            raise InvalidInput(
+                f"Expected a table of pandas, Polars, DuckDB or pyarrow, got {type(frame).__name__}."
+            )
+        table = pa.RecordBatchReader.from_stream(frame).read_all()
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InvalidInput(f"The table cannot be read: {error!s:.300}. Give each column one type.") from None
+    _check_columns(wanted, table.column_names)
+    return table
+
+
+def is_list(array: Array) -> bool:
+    return isinstance(array.type, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def as_text(array: Array) -> Array:
+    """Numbers and booleans become their JSON text. Lists stay lists."""
+    if is_list(array):
+        return array.cast(pa.large_list(TEXT))
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(pa.dictionary(pa.int64(), TEXT)) if _is_text(array.type.value_type) else array
+        return as_text(array.cast(array.type.value_type))
+    if not pa.types.is_floating(array.type):
+        return array.cast(TEXT)
+    # pandas turns a column of ids into floats once one is missing. As text they would get exponents.
+    numbers = pc.if_else(pc.is_nan(array), None, array)
+    is_whole = pc.and_(pc.equal(pc.floor(numbers), numbers), pc.less(pc.abs(numbers), 2.0**63))
+    return pc.if_else(is_whole, numbers.cast(pa.int64(), safe=False).cast(TEXT), numbers.cast(TEXT))
+
+
+def names_of(texts: Array) -> Names:
+    """A missing text is the empty one. It is a copy, since kernels are compiled for writable arrays."""
+    texts = _whole(texts.cast(TEXT))
+    if texts.null_count:
+        texts = texts.fill_null("")
+    _, offsets, text = texts.buffers()
+    bounds = (
+        np.frombuffer(offsets, np.int64, len(texts) + 1, 8 * texts.offset) if len(texts) else np.zeros(1, int)
+    )
+    return Names.end_to_end(
+        np.frombuffer(text or b"", np.uint8)[bounds[0] : bounds[-1]].copy(), np.diff(bounds)
+    )
+
+
+def texts_of(names: Names) -> Array:
+    """The names must lie end to end."""
+    bounds = pa.py_buffer(bounds_of(names.lengths))
+    return pa.Array.from_buffers(TEXT, names.size, [None, bounds, pa.py_buffer(names.text)])
+
+
+def numbers_of(names: Names) -> Floats:
+    """What is not a finite number is NaN."""
+    texts = texts_of(names).view(pa.large_binary())
+    try:
+        numbers = texts.cast(pa.float64())
+    except pa.ArrowInvalid:
+        numbers = pc.if_else(pc.match_substring_regex(texts, _NUMBER), texts, None).cast(pa.float64())
+    found = numbers.to_numpy(zero_copy_only=False)
+    return np.where(np.isfinite(found), found, np.nan)
+
+
+def values_of(array: Array) -> Values:
+    """A cell holds no value, one or a list. A missing one is the empty text."""
+    bounds = np.arange(len(array) + 1)
+    if is_list(array):
+        bounds, array = bounds_of(pc.list_value_length(array).fill_null(0).to_numpy()), pc.list_flatten(array)
+    if _is_text(array.type):
+        return Values(*names_of(array).distinct(), bounds)
+    encoded = _whole(array if pa.types.is_dictionary(array.type) else array.dictionary_encode())
+    names, ids = names_of(as_text(encoded.dictionary)).extended(Names.of([""])).distinct()
+    codes = encoded.indices
+    if codes.null_count:
+        codes = codes.cast(pa.int64()).fill_null(len(encoded.dictionary))
+    return Values(names, ids[codes.to_numpy()], bounds)
+
+
+def _whole(array: Array) -> Array:
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return kind in (pa.string(), TEXT, pa.string_view())
+
+
+def _check_columns(wanted: Sequence[str], found: list[str]) -> None:
+    for name in wanted:
+        if found.count(name) != 1:
+            raise InvalidInput(f"{name!r:.80} must be one column of the table. {_columns_found(found)}")
+
+
+def _columns_found(names: list[str]) -> str:
+    return f"It has {', '.join(f'{name!r:.80}' for name in names[:30]) or 'none'}."
+
+
+def _values(table: pa.Table, name: str) -> Values:
+    try:
+        return values_of(table[name])
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+        raise InvalidInput(
+            f"Column {name!r:.80} holds {table[name].type}. It must hold text, numbers or booleans."
+        ) from None
+
+
+def _ids(table: pa.Table, name: str) -> Values:
+    if is_list(table[name]):
+        raise InvalidInput(f"Column {name!r:.80} holds lists, so it cannot be an id.")
+    return _values(table, name)
+
+
+def _basket_ids(table: pa.Table, name: str) -> Int64s:
+    if not (hashes := _ids(table, name).id_hashes()).all():
+        row = int(np.argmax(hashes == 0))
+        raise BadRow(
+            row, f"has no value in {name!r:.80}, so its basket is unknown. Fill it in, or remove it."
+        )
+    return hashes
+
+
+def _numbers(values: Values, name: str) -> Floats:
+    numbers = numbers_of(values.names)
+    if len(bad := np.flatnonzero(np.isnan(numbers)[values.ids])[:1]):
+        (text,) = values.names.decode(values.ids[bad])
+        problem = (
+            f"has {text!r:.80} in {name!r:.80}, which has bins and so must be a number. Correct or empty it."
+        )
+        raise BadRow(int(values.owners(bad)[0]), problem)
+    return numbers
+
+
+def _times(array: Array, name: str) -> Int64s:
+    kind = array.type
+    if pa.types.is_timestamp(kind) or pa.types.is_date(kind):
+        counts = array.cast(pa.timestamp("us"), safe=False).cast(pa.int64())
+        times = (counts.fill_null(NO_TIME) if counts.null_count else counts).to_numpy().copy()
+    elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
+        exact = pa.types.is_integer(kind) and not array.null_count
+        times = times_of_numbers(array.cast(pa.int64() if exact else pa.float64(), safe=False).to_numpy())
+    elif pa.types.is_nested(kind):
+        raise InvalidInput(
+            f"Column {name!r:.80} holds {kind}. It must hold times, as such or as text or numbers."
+        )
+    else:
+        times = times_of_texts(names_of(as_text(array)))
+    if len(bad := np.flatnonzero((times < EARLIEST) | (times > LATEST))):
+        (text,) = as_text(array.take(bad[:1])).to_pylist()
+        problem = f"has {text!r:.80} in {name!r:.80}, which is not a time. Use ISO 8601 or an epoch number."
+        raise BadRow(int(bad[0]), problem)
+    return times  # type: ignore[no-any-return]
+
+
+def _marks(column: Array) -> Any:
+    """A missing mark is no item. A column of another kind is all -1, which is no mark."""
+    if pa.types.is_boolean(column.type):
+        return (column.fill_null(False) if column.null_count else column).to_numpy()
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return np.nan_to_num(column.to_numpy())
+    return np.full(len(column), -1)
