@@ -14,8 +14,7 @@ from tests.broker.choice import Broker
 from tests.broker.deployment import Deployment
 from tests.broker.local import LocalKafka
 from tests.waiting import wait_until
-from tests.worker.kafka.expected import answers, transactions, undisturbed
-from tests.worker.kafka.test_recovery import EAGER_CLEANING, QUICK
+from tests.worker.kafka.expected import EAGER_CLEANING, SMALL, answers, transactions, undisturbed
 from worker import Unavailable
 
 WORKERS = 3
@@ -30,7 +29,7 @@ class Soak:
         deployment.cluster.ensure(
             deployment.topics.checkpoints, 2, {"cleanup.policy": "compact", **EAGER_CLEANING}, {}
         )
-        self.workers = [deployment.start(*QUICK) for _ in range(WORKERS)]
+        self.workers = [deployment.start(*SMALL) for _ in range(WORKERS)]
 
     def load(self, done):
         while not done.wait(0.2):
@@ -59,7 +58,7 @@ class Soak:
                 continue
             worker.signal(signal.SIGTERM if kind == "stop" else signal.SIGKILL)
             worker.exit_code()
-            self.workers[number] = self.deployment.spawn(*QUICK)
+            self.workers[number] = self.deployment.spawn(*SMALL)
         return kind
 
     def revive(self):
@@ -69,7 +68,7 @@ class Soak:
                 assert (worker.exit_code(), "Ready." in worker.log) == (Unavailable.exit_code, False), (
                     worker.log
                 )
-                self.workers[number] = self.deployment.spawn(*QUICK)
+                self.workers[number] = self.deployment.spawn(*SMALL)
 
     def check(self):
         """Returns how the requests so far were answered."""

@@ -89,7 +89,7 @@ class Deployment:
         self.partitions = self.create(self.topics.input, partitions, topic_settings)
         self.client = Client(broker.address, self.topics.input, name, kafka=broker.properties)
         self.producer = self.connection.producer({"linger.ms": 1})
-        self.trickle = Trickle(self)
+        self.trickle, self._input_seen = Trickle(self), {}
         self.flags = ["-b", broker.address, "--topic", self.topics.input, "--name", name]
         self.flags += [flag for key, value in broker.properties.items() for flag in ("-X", f"{key}={value}")]
 
@@ -143,6 +143,11 @@ class Deployment:
         consumer.close()
         return records
 
+    def all_input(self):
+        """The input's records, with those that were seen here before they expired."""
+        self._input_seen |= {(m.partition(), m.offset()): m for m in self.read(self.topics.input)}
+        return [self._input_seen[place] for place in sorted(self._input_seen)]
+
     def replies(self, count, topic=None):
         """Waits for this many records on the reply topic."""
         topic = topic or self.topics.replies
@@ -150,7 +155,7 @@ class Deployment:
         return self.read(topic)
 
     def wait_for_checkpoint(self):
-        """Until the committed offsets, which follow the checkpoint, are at the input's end."""
+        """Until the committed offsets, which follow the checkpoint, reach the input's present end."""
         consumer = self.connection.consumer(self.topics.group("ingest"), {})
         ends = self.cluster.ends(self.topics.input)
         asked = [TopicPartition(self.topics.input, number) for number in ends]
@@ -158,6 +163,13 @@ class Deployment:
             lambda: all(p.offset >= ends[p.partition] for p in consumer.committed(asked, 10)), "a checkpoint"
         )
         consumer.close()
+        return ends
+
+    def expire_checkpointed_input(self):
+        """So that only the checkpoint can tell what it held."""
+        ends = self.wait_for_checkpoint()
+        self.all_input()
+        self.expire_input(ends)
 
     def expire_input(self, before=None):
         """Deletes the input's records before these offsets, or all of them."""

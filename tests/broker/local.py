@@ -14,7 +14,8 @@ POM = Path(__file__).with_name("pom.xml")
 CLUSTER_ID = "cGJ2LXdvcmtlci10ZXN0cw"
 # A broker lives for minutes, so the optimising compiler and the verifier cost more than they give.
 JAVA = ["java", "-Xmx512m", "-Xmn96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-JAVA += ["-XX:-BytecodeVerificationRemote", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+JAVA += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
+JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
 SESSION_TIMEOUT_MS = 2000
 # Quick and strict: no waiting for more members, an eager log cleaner, and no topics by accident.
 SETTINGS = {
@@ -64,7 +65,7 @@ class Node:
     def __init__(self, folder, port, properties):
         self.folder, self.port, self.logs = folder, port, folder / "logs"
         self.config = folder / "server.properties"
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         lines = (f"{key}={value}\n" for key, value in (properties | {"log.dirs": self.logs}).items())
         self.config.write_text("".join(lines))
 
@@ -133,7 +134,7 @@ class LocalKafka:
         """The others copy the first node's folder, which saves starting Java for each."""
         first, *others = self.nodes
         tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", first.config, *arguments]
-        subprocess.run([*JAVA, "-cp", class_path(), *tool], check=True, capture_output=True)
+        subprocess.run([*JAVA, "-cp", class_path(), *tool], check=True, stdout=subprocess.DEVNULL)
         for number, node in enumerate(others, 2):
             shutil.copytree(first.logs, node.logs)
             (node.logs / "meta.properties").write_text(

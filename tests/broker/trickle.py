@@ -35,7 +35,8 @@ class Trickle:
         for number in count():
             if self._stopped.wait(_EVERY_S):
                 return
-            value = json.dumps({"items": ["p0", f"p{number % 11 + 1}"], "timestamp": 10**9 + number})
+            items = ["p0", f"p{number % 11 + 1}"]
+            value = json.dumps({"items": items, "timestamp": 10**9 + number, "sequence": number})
             with self._turn:
                 for partition in range(deployment.partitions):
                     deployment.producer.produce(deployment.topics.input, value, partition=partition)

@@ -3,30 +3,34 @@
 import logging
 from collections.abc import Callable
 
-from confluent_kafka import OFFSET_BEGINNING, KafkaError, TopicPartition
+from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
 
+from worker.checkpoints import truncations
 from worker.checkpoints.format import parse_key
 from worker.checkpoints.state import State
 from worker.errors import Unavailable
-from worker.kafka.cluster import Cluster
-from worker.kafka.connection import is_end, poll_batch
+from worker.kafka.connection import Connection, is_end, poll_batch
 from worker.kafka.topics import Topics
+from worker.monitoring.progress import Progress
 
 log = logging.getLogger("pbv.checkpoints")
 
 
+def checkpoint_consumer(connection: Connection, topics: Topics, partitions: int) -> Consumer:
+    required = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
+    consumer = connection.consumer(topics.group("ingest"), required, {"max.partition.fetch.bytes": 4 << 20})
+    consumer.assign([TopicPartition(topics.checkpoints, n, OFFSET_BEGINNING) for n in range(partitions)])
+    return consumer
+
+
 class Follower:
-    def __init__(self, cluster: Cluster, topics: Topics, state: State) -> None:
-        self._cluster, self._topic, self._state = cluster, topics.checkpoints, state
+    def __init__(self, consumer: Consumer, progress: Progress, topic: str, state: State) -> None:
+        """`progress` has the clock."""
+        self.positions: dict[int, int] = {}
+        self.stepped_back = False  # the topic has lost records that were read
+        self._consumer, self._progress, self._topic, self._state = consumer, progress, topic, state
         self._ends_seen: dict[int, int] = {}
-        required = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
-        self._consumer = cluster.connection.consumer(
-            topics.group("ingest"), required, {"max.partition.fetch.bytes": 4 << 20}
-        )
-        partitions = range(cluster.partitions(self._topic))
-        self._consumer.assign(
-            [TopicPartition(self._topic, number, OFFSET_BEGINNING) for number in partitions]
-        )
+        self._awaited: dict[int, int] = {}
 
     def step(self) -> None:
         for message in poll_batch(self._consumer, 16, timeout_s=0.1):
@@ -35,33 +39,50 @@ class Follower:
                     self._ends_seen[message.partition() or 0] = message.offset() or 0
                 elif error := message.error():
                     self._on_error(error)
-                elif parsed := parse_key(message.key() or b""):
-                    self._state.ledger(parsed[0].partition).read(*parsed, message.value())
                 else:
-                    log.warning(
-                        "Offset %s of %s is not a checkpoint. It is ignored.", message.offset(), self._topic
-                    )
+                    self._read(message)
+                    self._advance(message.partition() or 0, (message.offset() or 0) + 1)
                 self._state.changed.notify_all()
+        self._state.forget_overtaken()
 
-    def catch_up(self, keep_going: Callable[[], bool]) -> bool:
-        """Waits until the follower has been at the topic's real end. Returns False if told to stop first.
+    def has_caught_up(self, ends: dict[int, int]) -> bool:
+        """Whether it has been at the topic's real end, at or after these offsets.
 
-        Merely passing the present end offsets is not enough: the log cleaner may have removed a block
-        before them because of one that was written after them.
+        Merely passing them is not enough: the log cleaner may have removed a block before them because of
+        one that was written after them.
         """
-        ends = self._cluster.ends(self._topic)
+        return all(self._ends_seen.get(partition, -1) >= end for partition, end in ends.items())
 
-        def reached() -> bool:
-            return all(self._ends_seen.get(partition, -1) >= end for partition, end in ends.items())
-
+    def catch_up(self, ends: dict[int, int], keep_going: Callable[[], bool]) -> bool:
+        """Returns False if told to stop first."""
         with self._state.changed:
+            self._awaited = ends
             while keep_going():
-                if self._state.changed.wait_for(reached, timeout=0.1):
+                if self._state.changed.wait_for(lambda: self.has_caught_up(ends), timeout=0.1):
                     return True
         return False
 
     def close(self) -> None:
         self._consumer.close()
+
+    def _read(self, message: Message) -> None:
+        key = message.key() or b""
+        if parsed := parse_key(key):
+            self._state.ledger(parsed[0].partition).read(*parsed, message.value())
+        elif truncated := truncations.parse_key(key):
+            self._state.truncate(*truncated)
+        else:
+            log.warning("Offset %s of %s is not a checkpoint. It is ignored.", message.offset(), self._topic)
+
+    def _advance(self, partition: int, position: int) -> None:
+        self.stepped_back |= position <= self.positions.get(partition, 0)
+        self.positions[partition] = position
+        if position <= self._awaited.get(partition, 0):
+            self._progress.made()
+        # The end event needs an empty fetch, which a busy topic never gives. But every fetch names the end.
+        watermarks = self._consumer.get_watermark_offsets(TopicPartition(self._topic, partition), cached=True)
+        if 0 <= watermarks[1] <= position:
+            self._ends_seen[partition] = position
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:

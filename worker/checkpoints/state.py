@@ -1,13 +1,18 @@
 """What the worker's threads share: the PBVs that it owns, and the ledgers of all partitions."""
 
 import threading
+import time
 
-from miner.store.block import Block
+from miner.store.block import Block, Range, merge_ranges
 from miner.store.pbv import PBV
 from worker.checkpoints.format import Origin
 from worker.checkpoints.ledger import Ledger
+from worker.checkpoints.truncations import marked
+from worker.clock import Clock
 
 Snapshot = dict[int, tuple[Block, ...]]
+
+_CURRENT_S = 5.0
 
 
 def all_blocks(snapshot: Snapshot) -> list[Block]:
@@ -15,15 +20,32 @@ def all_blocks(snapshot: Snapshot) -> list[Block]:
 
 
 class State:
-    """`changed` guards the ledgers and `owned`, and is notified whenever a partition advances."""
+    """`changed` guards all but `ends`, and is notified whenever a partition advances.
 
-    def __init__(self, origin: Origin, ends: dict[int, int]) -> None:
+    A partition's blocks come from whichever reaches furthest: our own PBV, the ledger, or blocks that are
+    ahead of the ledger. So its position never steps back, whoever owns it.
+    """
+
+    def __init__(self, origin: Origin, ends: dict[int, int], clock: Clock = time.monotonic) -> None:
         self.origin = origin
         self.changed = threading.Condition()
         self.owned: dict[int, PBV] = {}
-        self.ends = ends  # of the input's partitions, as last seen
+        self.truncated: dict[int, tuple[Range, ...]] = {}
         self.checkpointed_at = 0.0
+        self.checkpoints_lost = False  # the topic was deleted or cut short
+        self._clock = clock
         self._ledgers: dict[int, Ledger] = {}
+        self._ahead: Snapshot = {}
+        self.see_ends(ends)
+
+    def see_ends(self, ends: dict[int, int]) -> None:
+        """Notes the last stable offsets of the input's partitions."""
+        self.ends, self._ends_seen_at = ends, self._clock()
+
+    @property
+    def ends_current(self) -> bool:
+        """False while Kafka does not tell where the input ends. The lag is then unknown."""
+        return self._clock() - self._ends_seen_at <= _CURRENT_S
 
     def ledger(self, partition: int) -> Ledger:
         with self.changed:
@@ -31,15 +53,42 @@ class State:
                 self._ledgers[partition] = Ledger(partition, self.origin)
             return self._ledgers[partition]
 
+    def run_ahead(self, partition: int, blocks: tuple[Block, ...]) -> None:
+        """Answers from these blocks until the ledger gets as far."""
+        with self.changed:
+            if blocks and blocks[-1].stop > self._followed_end(partition):
+                self._ahead[partition] = blocks
+                self.changed.notify_all()
+
+    def forget_overtaken(self) -> None:
+        with self.changed:
+            self._ahead = {
+                partition: blocks
+                for partition, blocks in self._ahead.items()
+                if blocks[-1].stop > self.ledger(partition).end
+            }
+
+    def truncate(self, partition: int, extent: Range) -> None:
+        with self.changed:
+            self.truncated[partition] = merge_ranges([*self.truncated.get(partition, ()), extent])
+
     def snapshot(self) -> Snapshot:
         with self.changed:
-            partitions = sorted(self.ends.keys() | self._ledgers.keys())
-            return {
-                partition: pbv.blocks
-                if (pbv := self._leading(partition)) is not None
-                else self.ledger(partition).blocks()
-                for partition in partitions
-            }
+            snapshot = {partition: self._blocks(partition) for partition in self._partitions()}
+            for partition in snapshot.keys() & self.truncated.keys():
+                ranges = self.truncated[partition]
+                snapshot[partition] = tuple(marked(block, ranges) for block in snapshot[partition])
+            return snapshot
+
+    def history(self) -> list[Block]:
+        """Every block that was made from the input. Unlike a snapshot, it leaves a ledger's gaps open."""
+        with self.changed:
+            return [
+                block
+                for partition in self._partitions()
+                for block in self._leading(partition) or self.ledger(partition).tiles()
+                if isinstance(block, Block)
+            ]
 
     def lag(self, ends: dict[int, int]) -> int:
         """How many offsets the snapshot is short of these."""
@@ -47,14 +96,28 @@ class State:
             return sum(max(end - self.position(partition), 0) for partition, end in ends.items())
 
     def position(self, partition: int) -> int:
-        pbv = self._leading(partition)
-        return self.ledger(partition).end if pbv is None else pbv.next_offset
+        with self.changed:
+            blocks = self._leading(partition)
+            return blocks[-1].stop if blocks else self.ledger(partition).end
 
     def wait_for(self, ends: dict[int, int], timeout_s: float) -> bool:
         with self.changed:
             return self.changed.wait_for(lambda: not self.lag(ends), timeout_s)
 
-    def _leading(self, partition: int) -> PBV | None:
-        """Our own PBV, unless another owner has got further, as after this process was frozen."""
-        pbv = self.owned.get(partition)
-        return pbv if pbv is not None and pbv.next_offset >= self.ledger(partition).end else None
+    def _partitions(self) -> list[int]:
+        return sorted(self.ends.keys() | self._ledgers.keys())
+
+    def _blocks(self, partition: int) -> tuple[Block, ...]:
+        return self._leading(partition) or self.ledger(partition).blocks()
+
+    def _leading(self, partition: int) -> tuple[Block, ...]:
+        """Nothing if the ledger leads. It can pass our own PBV, as after this process was frozen."""
+        own = pbv.blocks if (pbv := self.owned.get(partition)) is not None else ()
+        if own and own[-1].stop >= self._followed_end(partition):
+            return own
+        ahead = self._ahead.get(partition, ())
+        return ahead if ahead and ahead[-1].stop > self.ledger(partition).end else ()
+
+    def _followed_end(self, partition: int) -> int:
+        ahead = self._ahead.get(partition)
+        return max(self.ledger(partition).end, ahead[-1].stop if ahead else 0)

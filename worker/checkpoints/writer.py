@@ -12,22 +12,29 @@ The steps, in the order that a crash can interrupt them:
 """
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from confluent_kafka import KafkaError, Message, Producer
 
-from miner.store.block import Block, cut, merge_point
+from miner.store.block import Block, Range, cut, merge_point
 from miner.store.pbv import PBV
 from schemas.limits import MAX_RECORD_BYTES
+from worker.checkpoints import truncations
 from worker.checkpoints.format import encode
 from worker.checkpoints.state import State
 from worker.errors import Unavailable
-from worker.kafka.connection import produce
+from worker.kafka.connection import Connection, produce
 from worker.monitoring.metrics import Metrics
 
 TICK_S = 0.25
 
 _PIECE_GROWTH = 16
+
+
+def checkpoint_producer(connection: Connection) -> Producer:
+    """Nothing may be dropped or overtaken, however long the broker is away."""
+    defaults = {"compression.type": "lz4", "linger.ms": 2, "queue.buffering.max.kbytes": 16 << 10}
+    return connection.producer(defaults, {"message.timeout.ms": 0, "enable.gapless.guarantee": True})
 
 
 @dataclass
@@ -58,6 +65,9 @@ class Writer:
         for key, value in zip(block_id.keys(), values, strict=True):
             self._send(block.partition, key, value)
 
+    def write_truncation(self, partition: int, extent: Range) -> None:
+        self._send(partition, truncations.key_of(partition, extent), truncations.VALUE)
+
     def tick(self, pbv: PBV) -> None:
         self._write_tail(pbv)
         with self._state.changed:
@@ -85,7 +95,8 @@ class Writer:
         first = merge_point([columns + 1 for _, columns in pieces], _PIECE_GROWTH)
         if first + 1 < len(pieces):
             piece = cut(open_blocks, (pieces[first][0], pbv.next_offset))
-        self.write(piece)
+        # With the count here too, it outlives damage to the block that was compressed last.
+        self.write(replace(piece, compressions=pbv.compressions))
         self._tails[pbv.partition] = _Tail(piece.stop, [*pieces[:first], (piece.start, piece.columns.size)])
 
     def _send(self, partition: int, key: bytes, value: bytes | None) -> None:

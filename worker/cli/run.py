@@ -1,7 +1,9 @@
 """pbv run"""
 
 import logging
+import os
 import signal
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -84,11 +86,11 @@ def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> No
     """Run the worker, until SIGTERM or Ctrl-C."""
     logs.configure(options.log_format, options.log_level)
     settings = _settings(kafka, fields, options)
+    _on_stop_signals(_exit_at_once)
     from worker.process.service import Worker
 
     worker = Worker(settings)
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, lambda *_: worker.stop())
+    _on_stop_signals(lambda: worker.stop() if worker.has_joined else _exit_at_once())
     try:
         with clear_errors():
             worker.run()
@@ -98,6 +100,17 @@ def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> No
     except Exception:
         logging.getLogger("pbv").exception("The worker failed.")
         raise typer.Exit(WorkerError.exit_code) from None
+
+
+def _on_stop_signals(stop: Callable[[], None]) -> None:
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop())
+
+
+def _exit_at_once() -> None:
+    """Nothing can interrupt the compiler, and Python would wait for it."""
+    logging.getLogger("pbv").info("Stopped.")
+    os._exit(0)
 
 
 def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> Settings:

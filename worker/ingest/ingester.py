@@ -4,147 +4,166 @@ import logging
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
-from confluent_kafka import KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from miner.errors import Cancelled
+from miner.store.joining import join
 from miner.store.pbv import PBV
-from worker.checkpoints.follower import Follower
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import TICK_S, Writer
+from worker.clock import Clock
 from worker.errors import Unavailable
-from worker.ingest.batches import BATCH_RECORDS, CONSUMER, Batch, BatchReader
+from worker.ingest.batches import BATCH_RECORDS, Batch, BatchReader
 from worker.ingest.dead_letters import DeadLetters
+from worker.ingest.field_check import FieldCheck
 from worker.ingest.membership import Membership
-from worker.ingest.replay import is_out_of_range
+from worker.ingest.replay import is_out_of_range, truncation_point
 from worker.ingest.takeover import Takeover
-from worker.kafka.cluster import Cluster
 from worker.kafka.connection import poll_batch
 from worker.monitoring.metrics import Metrics
-from worker.settings import Settings
 
 log = logging.getLogger("pbv.ingest")
 
+_POLL_S = 0.05
 _FLUSH_AT_EXIT_S = 5.0
-# Nothing may be dropped or overtaken, however long the broker is away.
-_PRODUCER = {"message.timeout.ms": 0, "enable.gapless.guarantee": True}
-_PRODUCER_DEFAULTS = {"compression.type": "lz4", "linger.ms": 2, "queue.buffering.max.kbytes": 16 << 10}
 
 
+@dataclass
 class Ingester:
-    def __init__(
-        self,
-        settings: Settings,
-        cluster: Cluster,
-        state: State,
-        sources: tuple[Membership, Follower],
-        metrics: Metrics,
-        keep_going: Callable[[], bool],
-    ) -> None:
-        topics, (self._membership, follower) = settings.topics, sources
-        self._topic, self._state, self._metrics, self._keep_going = topics.input, state, metrics, keep_going
-        self._consumer = settings.connection.consumer(topics.group("ingest"), CONSUMER)
-        producer = settings.connection.producer(_PRODUCER_DEFAULTS, _PRODUCER)
-        self._reader = BatchReader(settings, keep_going)
-        self._dead_letters = DeadLetters(producer, topics.dead_letters, metrics)
-        self._writer = Writer(
-            producer, topics.checkpoints, cluster.partitions(topics.checkpoints), state, metrics
-        )
-        self._takeover = Takeover(settings, cluster, state, (follower, self._writer), metrics, keep_going)
+    consumer: Consumer
+    clock: Clock
+    membership: Membership
+    takeover: Takeover
+    reader: BatchReader
+    dead_letters: DeadLetters
+    writer: Writer
+    state: State
+    metrics: Metrics
+    keep_going: Callable[[], bool]
+
+    def __post_init__(self) -> None:
+        self._topic = self.membership.topic
+        self._check = FieldCheck(self.reader.survey, self.clock, self.state)
         self._restorer = ThreadPoolExecutor(1, "pbv-takeover")
         self._restoring: Future[list[PBV]] | None = None
-        self._shares = len(state.ends)
-        self._ticked_at = 0.0
+        self._partitions = len(self.state.ends)
+        self._ticked_at = self.clock()
 
     @property
     def settled(self) -> bool:
         """Whether every assigned partition is being read."""
-        return self._membership.joined and self._membership.assigned == self._state.owned.keys()
+        return self.membership.joined and self.membership.assigned == self.state.owned.keys()
 
     def step(self) -> None:
         self._follow_assignment()
-        if messages := poll_batch(self._consumer, BATCH_RECORDS, timeout_s=0.05):
-            positions = {partition: pbv.next_offset for partition, pbv in self._state.owned.items()}
-            self._absorb(self._reader.read(messages, positions))
-        if time.monotonic() - self._ticked_at >= TICK_S:
+        polled = poll_batch(self.consumer, BATCH_RECORDS, _POLL_S)
+        if messages := self._check.admit(polled):
+            positions = {partition: pbv.next_offset for partition, pbv in self.state.owned.items()}
+            self._absorb(self.reader.read(messages, positions))
+        if self.clock() - self._ticked_at >= TICK_S:
             self._tick()
-        self._writer.poll()
+        self.writer.poll()
 
     def close(self) -> None:
         self._restorer.shutdown()
-        self._tick()
-        if not self._writer.flush(_FLUSH_AT_EXIT_S):
+        self.consumer.close()
+        if self.state.checkpoints_lost:
+            return
+        for pbv in self.state.owned.values():
+            if len(pbv) or not self._check.withholds_checkpoints:
+                self.writer.tick(pbv)
+        if not self.writer.flush(_FLUSH_AT_EXIT_S):
             log.warning(
                 "The last checkpoint was not acknowledged. The next owner will read that input again."
             )
-        self._consumer.close()
 
     def _absorb(self, batch: Batch) -> None:
         if batch.rejected:
-            self._dead_letters.send(batch)
-            while not self._writer.flush(0.2):
-                if not self._keep_going():
+            self.dead_letters.send(batch)
+            while not self.writer.flush(0.2):
+                if not self.keep_going():
                     raise Cancelled
         for partition, gain in batch.gains.items():
-            self._state.owned[partition].append(*gain)
-        with self._state.changed:
-            self._state.changed.notify_all()
+            self.state.owned[partition].append(*gain)
+        with self.state.changed:
+            self.state.changed.notify_all()
         if batch.records:
-            self._metrics.ingest_delay.observe(max(time.time() - batch.records[0].timestamp()[1] / 1000, 0))
+            self.metrics.ingest_delay.observe(max(time.time() - batch.records[0].timestamp()[1] / 1000, 0))
         for event in batch.errors:
             self._on_error(event)
 
     def _on_error(self, event: Message) -> None:
-        error = event.error()
+        error, partition = event.error(), event.partition() or 0
         assert error is not None
         if is_out_of_range(error):
+            if (pbv := self.state.owned.get(partition)) is None:
+                return
+            if (end := truncation_point(error)) is not None:
+                self.takeover.note_truncation(partition, (end, pbv.next_offset))
             # Another owner may have read what we missed. Taking over anew finds out before calling it lost.
-            self._release({event.partition() or 0} & self._state.owned.keys())
+            self._release({partition})
         elif error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise Unavailable(f"Kafka refuses to let this worker read {self._topic}. Grant Read on it.")
         else:
             log.warning("Reading %s: %s", self._topic, error.str())
 
     def _tick(self) -> None:
-        self._ticked_at = time.monotonic()
-        owned = self._state.owned
-        if all(self._state.ledger(number).end >= pbv.next_offset for number, pbv in owned.items()):
-            self._state.checkpointed_at = time.time()
-        for pbv in owned.values():
-            self._writer.tick(pbv)
+        self._ticked_at = self.clock()
+        owned, withheld = self.state.owned, self._check.withholds_checkpoints
+        if withheld or all(self.state.ledger(number).end >= pbv.next_offset for number, pbv in owned.items()):
+            self.state.checkpointed_at = time.time()
+        if not withheld:
+            self._pass_aborted_records()
+            for pbv in owned.values():
+                self.writer.tick(pbv)
+
+    def _pass_aborted_records(self) -> None:
+        """While only aborted records come, the consumer moves on with neither a record nor an end event."""
+        owned = self.state.owned
+        if self._check.holds_any:
+            return
+        for place in self.consumer.position([TopicPartition(self._topic, number) for number in owned]):
+            if place.offset > self.state.position(place.partition):
+                owned[place.partition].append(join([]), place.offset)
+                with self.state.changed:
+                    self.state.changed.notify_all()
 
     def _follow_assignment(self) -> None:
-        assigned, owned = self._membership.assigned, self._state.owned
+        assigned, owned = self.membership.assigned, self.state.owned
         if self._restoring and self._restoring.done():
             self._adopt(self._restoring.result())
             self._restoring = None
         self._release(owned.keys() - assigned)
         if self._restoring:
             return
-        if (shares := max(len(self._state.ends), max(assigned, default=0) + 1)) > self._shares:
-            log.info("%s now has %d partitions. The budget is shared out again.", self._topic, shares)
+        if (partitions := max(len(self.state.ends), max(assigned, default=0) + 1)) > self._partitions:
+            log.info("%s now has %d partitions. The budget is shared out again.", self._topic, partitions)
             self._release(set(owned))
-            self._shares = shares
+            self._partitions = partitions
         if wanted := set(assigned - owned.keys()):
-            self._restoring = self._restorer.submit(self._takeover.restore, wanted, self._shares)
+            self._restoring = self._restorer.submit(self.takeover.restore, wanted, self._partitions)
 
     def _adopt(self, pbvs: list[PBV]) -> None:
-        self._consumer.incremental_assign(
-            [TopicPartition(self._topic, p.partition, p.next_offset) for p in pbvs]
-        )
-        with self._state.changed:
-            self._state.owned.update((pbv.partition, pbv) for pbv in pbvs)
-            self._state.changed.notify_all()
-        log.info(
-            "Reading from these offsets, by partition: %s", {pbv.partition: pbv.next_offset for pbv in pbvs}
-        )
+        # A truncated partition may end before its checkpoint does. The reader skips what lies between.
+        offsets = {p.partition: min(p.next_offset, self.state.ends.get(p.partition, 0)) for p in pbvs}
+        self.consumer.incremental_assign([TopicPartition(self._topic, *place) for place in offsets.items()])
+        with self.state.changed:
+            self.state.owned.update((pbv.partition, pbv) for pbv in pbvs)
+            self.state.changed.notify_all()
+        log.info("Reading from these offsets, by partition: %s", offsets)
 
     def _release(self, partitions: set[int]) -> None:
         if not partitions:
             return
-        self._consumer.incremental_unassign([TopicPartition(self._topic, number) for number in partitions])
+        self.consumer.incremental_unassign([TopicPartition(self._topic, number) for number in partitions])
+        self._check.forget(partitions)
         for partition in partitions:
-            self._writer.tick(self._state.owned[partition])
-            with self._state.changed:
-                del self._state.owned[partition]
+            pbv = self.state.owned[partition]
+            if not self._check.withholds_checkpoints:
+                self.writer.tick(pbv)
+            with self.state.changed:
+                self.state.run_ahead(partition, pbv.blocks)
+                del self.state.owned[partition]
         log.info("Released partitions %s.", sorted(partitions))

@@ -1,5 +1,6 @@
 """Reads a range of the input again, to answer exactly or to rebuild a damaged block."""
 
+import re
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -45,3 +46,9 @@ class Replayer:
 
 def is_out_of_range(error: KafkaError | None) -> bool:
     return error is not None and error.code() == KafkaError._AUTO_OFFSET_RESET
+
+
+def truncation_point(error: KafkaError) -> int | None:
+    """Where the log was cut, if it was. Only the error's text tells that from expiry."""
+    found = re.search(r"broker end offset is (\d+)", error.str())
+    return int(found[1]) if found else None

@@ -1,9 +1,10 @@
 """Becomes the owner of a partition: from the checkpoint, with the input only for what that lacks."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from confluent_kafka import KafkaException
 
@@ -13,6 +14,7 @@ from miner.store.budget import MIN_BYTES, MIN_COLUMNS
 from miner.store.compression import compress
 from miner.store.joining import join
 from miner.store.pbv import PBV
+from miner.store.schedules import compression_count
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import Writer
@@ -20,9 +22,12 @@ from worker.errors import START_AFRESH, Incompatible, UsageError
 from worker.ingest.replay import Expired, Replayer
 from worker.kafka.cluster import Cluster
 from worker.monitoring.metrics import Metrics
+from worker.monitoring.progress import Progress
 from worker.settings import Settings
 
 log = logging.getLogger("pbv.ingest")
+
+_RETRY_S = 0.1
 
 
 def empty_pbv(settings: Settings, partitions: int, partition: int = 0) -> PBV:
@@ -40,44 +45,65 @@ def empty_pbv(settings: Settings, partitions: int, partition: int = 0) -> PBV:
     return PBV(*budget, settings.schedule, settings.rule, partition=partition)
 
 
+@dataclass
 class Takeover:
     """Runs off the ingest thread, so that the other partitions go on meanwhile."""
 
-    def __init__(
-        self,
-        settings: Settings,
-        cluster: Cluster,
-        state: State,
-        checkpoints: tuple[Follower, Writer],
-        metrics: Metrics,
-        keep_going: Callable[[], bool],
-    ) -> None:
-        self._settings, self._cluster, self._state = settings, cluster, state
-        self._follower, self._writer = checkpoints
-        self._metrics, self._keep_going = metrics, keep_going
+    settings: Settings
+    cluster: Cluster
+    state: State
+    follower: Follower
+    writer: Writer
+    metrics: Metrics
+    progress: Progress
+    keep_going: Callable[[], bool]
 
     def restore(self, partitions: set[int], shares: int) -> list[PBV]:
         """Keeps trying while the broker is away."""
-        while self._keep_going():
-            try:
-                # Only what the checkpoint still lacks after these were read can be called lost.
-                topic = self._settings.topics.input
-                starts = self._cluster.starts(topic)
-                if (
-                    partitions <= starts.keys()
-                    and self._writer.flush(1)
-                    and self._follower.catch_up(self._keep_going)
-                ):
-                    return [self._restore(number, shares, starts[number]) for number in sorted(partitions)]
-            except (KafkaException, Expired) as error:
-                log.warning("Taking over partitions %s will be tried again: %s", sorted(partitions), error)
+        with self.progress.of(f"taking over partitions {sorted(partitions)}"):
+            while self.keep_going():
+                try:
+                    # Only what the checkpoint still lacks after these were read can be called lost.
+                    starts = self.cluster.starts(self.settings.topics.input)
+                    if partitions <= starts.keys() and self._catch_up():
+                        return [self._restore(n, shares, starts[n]) for n in sorted(partitions)]
+                except (KafkaException, Expired) as error:
+                    log.warning(
+                        "Taking over partitions %s will be tried again: %s", sorted(partitions), error
+                    )
+                time.sleep(_RETRY_S)
         raise Cancelled
 
+    def note_truncation(self, partition: int, extent: Range) -> None:
+        """Refuses to go on unless the topic is known to be the one that was read."""
+        topic, (start, stop) = self.settings.topics.input, extent
+        known = self.state.truncated.get(partition, ())
+        if start >= stop or any(first <= start and stop <= end for first, end in known):
+            return
+        if self.cluster.describe(topic).id != (self.state.origin.topic_id or None):
+            raise Incompatible(
+                f"The checkpoint reaches offset {stop} of partition {partition}, but {topic} ends at "
+                f"{start}: it was truncated or created again. {START_AFRESH}"
+            )
+        log.error(
+            "Offsets %d to %d of partition %d were truncated after they were read. They count as lost.",
+            *(start, stop - 1, partition),
+        )
+        self.writer.write_truncation(partition, extent)
+        self.state.truncate(partition, extent)
+
+    def _catch_up(self) -> bool:
+        if not self.writer.flush(1):
+            return False
+        return self.follower.catch_up(self.cluster.ends(self.settings.topics.checkpoints), self.keep_going)
+
     def _restore(self, partition: int, shares: int, log_start: int) -> PBV:
-        with self._state.changed:
-            ledger = self._state.ledger(partition)
+        self.progress.made()
+        with self.state.changed:
+            ledger = self.state.ledger(partition)
             tiles, unreadable = list(ledger.tiles()), list(ledger.incomplete)
         blocks: list[Block] = []
+        compressions = compression_count([tile for tile in tiles if isinstance(tile, Block)])
         for place, tile in enumerate(tiles):
             if isinstance(tile, Block):
                 blocks.append(tile)
@@ -86,11 +112,14 @@ class Takeover:
             known = {(b.start, b.stop): b.level for b in unreadable if b.sealed}
             following = tiles[place + 1]
             assert isinstance(following, Block)
-            blocks += self._rebuild(tile, following, known, log_start)
-        self._check_not_truncated(partition, blocks)
-        pbv = empty_pbv(self._settings, shares, partition)
-        pbv.on_sealed, pbv.around_compression = self._writer.write, self._metrics.compression_duration.time
-        self._writer.begin(partition, blocks[-1].stop if blocks else 0)
+            blocks += self._rebuild(tile, following, known, log_start, compressions)
+        # Asked after the checkpoint was read, so that only a truncation can put it beyond the end.
+        if (reached := max(log_start, blocks[-1].stop if blocks else 0)) > self.state.ends.get(partition, 0):
+            self.state.see_ends(self.cluster.ends(self.settings.topics.input) or self.state.ends)
+            self.note_truncation(partition, (self.state.ends.get(partition, 0), reached))
+        pbv = empty_pbv(self.settings, shares, partition)
+        pbv.on_sealed, pbv.around_compression = self.writer.write, self.metrics.compression_duration.time
+        self.writer.begin(partition, blocks[-1].stop if blocks else 0)
         pbv.restore(blocks)
         if log_start > pbv.next_offset and (blocks or unreadable):
             log.error(
@@ -102,21 +131,13 @@ class Takeover:
             pbv.append(join([]), log_start)
         return pbv
 
-    def _check_not_truncated(self, partition: int, blocks: list[Block]) -> None:
-        topic = self._settings.topics.input
-        if blocks and blocks[-1].stop > self._state.ends.get(partition, 0):
-            self._state.ends = self._cluster.ends(topic)
-            if blocks[-1].stop > (end := self._state.ends.get(partition, 0)):
-                raise Incompatible(
-                    f"The checkpoint reaches offset {blocks[-1].stop} of partition {partition}, but "
-                    f"{topic} ends at {end}: it was truncated or created again. {START_AFRESH}"
-                )
-
-    def _rebuild(self, gap: Range, following: Block, known: dict[Range, int], log_start: int) -> list[Block]:
+    def _rebuild(
+        self, gap: Range, following: Block, known: dict[Range, int], log_start: int, compressions: int
+    ) -> list[Block]:
         partition = following.partition
         blocks: list[Block] = []
         start, gap_stop = gap
-        with closing(Replayer(self._settings, self._keep_going)) as replayer:
+        with closing(Replayer(self.settings, self.keep_going)) as replayer:
             while start < gap_stop:
                 stops = [stop for first, stop in known if first == start and stop <= gap_stop]
                 sealed = following.sealed or bool(stops)
@@ -124,8 +145,10 @@ class Takeover:
                 level = known.get((start, stop), following.level) if sealed else 0
                 pieces = _pieces(replayer, partition, (start, stop), log_start)
                 block = self._assemble(pieces, (start, stop), level)
-                blocks.append(replace(block, sealed=sealed and (not blocks or blocks[-1].sealed)))
-                self._writer.write(blocks[-1])
+                sealed &= not blocks or blocks[-1].sealed
+                blocks.append(replace(block, sealed=sealed, compressions=compressions))
+                self.progress.made()
+                self.writer.write(blocks[-1])
                 start = stop
         lost = sum(block.lost_offsets for block in blocks)
         log.log(
@@ -141,7 +164,8 @@ class Takeover:
             return cut(list(pieces), extent)
         done: list[Block] = []
         for piece in pieces:
-            done = [compress([*done, piece], level, self._settings.rule, compressions=0)]
+            done = [compress([*done, piece], level, self.settings.rule, compressions=0)]
+            self.progress.made()
         return done[0]
 
 

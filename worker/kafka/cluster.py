@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
-from typing import Any
+from typing import Any, NamedTuple
 
 from confluent_kafka import (
     IsolationLevel,
@@ -23,6 +23,18 @@ TIMEOUT_S = 15.0
 _PATIENCE_AFTER_AN_ERROR_S = 2.0
 _BROKERS_DEFAULT = -1
 _EMBEDDED_ID = "mockCluster"
+_NO_ID = ("", "AAAAAAAAAAAAAAAAAAAAAA")  # brokers from before topic ids give the zero one
+
+
+class Description(NamedTuple):
+    id: str  # empty if the broker has none
+    partitions: int  # 0 if there is no such topic
+    replicas: int
+
+
+def same_topic(one_id: str, other_id: str) -> bool:
+    """As far as can be told."""
+    return one_id == other_id or one_id in _NO_ID or other_id in _NO_ID
 
 
 class Cluster:
@@ -63,11 +75,24 @@ class Cluster:
         """The last stable offsets, since a reader cannot get past an open transaction."""
         return self._offsets(topic, OffsetSpec.latest(), timeout_s)  # type: ignore[no-untyped-call]
 
-    def topic_id(self, topic: str, timeout_s: float = TIMEOUT_S) -> str:
+    def high_watermarks(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        return self._offsets(topic, latest, timeout_s, IsolationLevel.READ_UNCOMMITTED)
+
+    def describe(self, topic: str, timeout_s: float = TIMEOUT_S) -> Description:
         if self.embedded:
-            return ""
-        described = self._admin.describe_topics(TopicCollection([topic]), request_timeout=timeout_s)
-        return str(described[topic].result().topic_id)
+            return Description("", self.partitions(topic, timeout_s), 1)
+        asked = self._admin.describe_topics(TopicCollection([topic]), request_timeout=timeout_s)
+        try:
+            found = asked[topic].result()
+        except KafkaException as error:
+            if error.args[0].code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
+                raise
+            return Description("", 0, 0)
+        # A reassignment adds replicas for a while, so the least is the one that was meant.
+        replicas = min((len(partition.replicas) for partition in found.partitions), default=0)
+        topic_id = str(found.topic_id)
+        return Description("" if topic_id in _NO_ID else topic_id, len(found.partitions), replicas)
 
     def setting(self, topic: str, name: str) -> str:
         resource = ConfigResource(ResourceType.TOPIC, topic)
@@ -122,10 +147,16 @@ class Cluster:
             failure.args[0] if failure and failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS else None
         )
 
-    def _offsets(self, topic: str, which: OffsetSpec, timeout_s: float) -> dict[int, int]:
+    def _offsets(
+        self,
+        topic: str,
+        which: OffsetSpec,
+        timeout_s: float,
+        isolation: IsolationLevel = IsolationLevel.READ_COMMITTED,
+    ) -> dict[int, int]:
         def ask(partitions: int) -> dict[TopicPartition, Future[Any]]:
             wanted = {TopicPartition(topic, partition): which for partition in range(partitions)}
-            options = {"isolation_level": IsolationLevel.READ_COMMITTED, "request_timeout": timeout_s}
+            options = {"isolation_level": isolation, "request_timeout": timeout_s}
             return self._admin.list_offsets(wanted, **options) if wanted else {}
 
         # The number of partitions rarely changes, so the offsets are asked for while it is checked.

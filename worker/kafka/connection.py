@@ -9,6 +9,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Produ
 from confluent_kafka.admin import AdminClient
 
 from worker.errors import Unavailable, UsageError
+from worker.kafka.msk import with_iam_login
 
 DEFAULT_SERVERS = "localhost:9092"
 
@@ -39,6 +40,7 @@ class Connection:
         self.servers = (
             bootstrap_servers or self._properties.get("bootstrap.servers") or listed or DEFAULT_SERVERS
         )
+        self._properties = with_iam_login(self._properties, self.servers)
         self.last_error: KafkaError | None = None
         self.logs_errors = False
 
@@ -74,8 +76,7 @@ class Connection:
             raise UsageError(f"A Kafka property is not usable: {self._redact(error.args[0].str())}") from None
 
     def _on_error(self, error: KafkaError) -> None:
-        if error.fatal():
-            raise KafkaException(error)
+        _raise_if_fatal(error)
         if error.code() == KafkaError._ALL_BROKERS_DOWN:
             return
         if self.logs_errors:
@@ -96,9 +97,21 @@ class Connection:
 
 
 def poll_batch(consumer: Consumer, most: int, timeout_s: float) -> list[Message]:
-    """Waits for one record and takes whatever else is ready. `consume` alone would wait for all of them."""
-    first = consumer.poll(timeout_s)
-    return [] if first is None else [first, *consumer.consume(most - 1, 0)]
+    """Waits for one record and takes whatever else is ready. `consume` alone would wait for all of them.
+
+    A consumer's fatal error comes as a message, once, and the consumer then stays silent for ever.
+    """
+    if (first := consumer.poll(timeout_s)) is None:
+        return []
+    messages = [first, *consumer.consume(most - 1, 0)]
+    for error in filter(None, map(Message.error, messages)):
+        _raise_if_fatal(error)
+    return messages
+
+
+def _raise_if_fatal(error: KafkaError) -> None:
+    if error.fatal() or error.code() == KafkaError._FATAL:
+        raise Unavailable(f"A Kafka client has failed for good: {error.str().rstrip('.')}.")
 
 
 def is_end(message: Message) -> bool:

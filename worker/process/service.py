@@ -2,23 +2,34 @@
 
 import gc
 import logging
+import math
 import sys
 import time
-from contextlib import ExitStack
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 
-from worker.checkpoints.follower import Follower
+from confluent_kafka import KafkaException
+
+from worker.checkpoints.follower import Follower, checkpoint_consumer
 from worker.checkpoints.format import Origin
+from worker.checkpoints.rescue import write_again
 from worker.checkpoints.state import State, all_blocks
+from worker.checkpoints.writer import Writer, checkpoint_producer
 from worker.engine.engine import Engine
-from worker.errors import Incompatible
+from worker.ingest.batches import CONSUMER, BatchReader
+from worker.ingest.dead_letters import DeadLetters
 from worker.ingest.ingester import Ingester
-from worker.ingest.membership import Membership
-from worker.ingest.takeover import empty_pbv
-from worker.ingest.watch import Watch
+from worker.ingest.membership import Membership, group_consumer
+from worker.ingest.read_ahead import ReadAhead
+from worker.ingest.takeover import Takeover, empty_pbv
+from worker.ingest.topic_monitor import TopicMonitor
+from worker.kafka import provision
 from worker.kafka.cluster import Cluster
 from worker.monitoring.endpoints import endpoints
 from worker.monitoring.metrics import Metrics
-from worker.process.supervisor import Supervisor
+from worker.monitoring.progress import Progress
+from worker.process.gauges import Gauges
+from worker.process.supervisor import Loop, Supervisor
 from worker.serving.inbox import Inbox, request_consumer
 from worker.serving.live import LiveSource
 from worker.serving.outbox import Outbox
@@ -31,114 +42,184 @@ log = logging.getLogger("pbv")
 
 # A request changes threads several times, and each may wait this long for ingest to hand over the GIL.
 _SWITCH_INTERVAL_S = 0.0005
-_REQUEST_PARTITIONS = 8
-_MOST_CHECKPOINT_PARTITIONS = 4
-_HOUR_MS = 3_600_000
-# A restore reads whatever the log cleaner has not reached, and it never touches the active segment.
-_SMALL_SEGMENTS = {
-    "segment.bytes": str(64 << 20),
-    "segment.ms": str(_HOUR_MS),
-    "min.cleanable.dirty.ratio": "0.2",
-    "delete.retention.ms": str(_HOUR_MS),
-}
+_RESCUE_AFTER_A_STOP_S = 20
 
 
 class Worker:
+    """It lives once, unless the checkpoint topic is lost. Then it writes that again and starts anew."""
+
     def __init__(self, settings: Settings) -> None:
-        self.metrics_port = 0
+        self.metrics_port = settings.metrics_address[1]
+        self.has_joined = False  # until then, ending the process at once loses nothing and delays no one
+        self.stopped_at = math.inf
         self._settings = settings
         self._supervisor = Supervisor()
-        self._serving: tuple[Ingester, Inbox] | None = None
+        self._life: _Life | None = None
 
     def run(self) -> None:
         """Returns after `stop`, or raises what made a thread die."""
         sys.setswitchinterval(_SWITCH_INTERVAL_S)
-        with ExitStack() as running:
-            self._start(running)
-            while self.not_ready() and not self._supervisor.stopping.wait(0.02):
-                pass
-            if self._supervisor.keep_going():
-                log.info("Ready.")
-            self._supervisor.stopping.wait()
-        if self._supervisor.failure:
-            raise self._supervisor.failure
+        while self.stopped_at == math.inf:
+            self._life = _Life(self, self._settings, self._supervisor)
+            self._life.live()
+            self._life, self._supervisor = None, Supervisor()
+            gc.unfreeze()
+            gc.collect()
         log.info("Stopped.")
 
     def stop(self) -> None:
+        self.stopped_at = min(self.stopped_at, time.monotonic())
         self._supervisor.stopping.set()
 
     def not_ready(self) -> str | None:
+        return life.not_ready() if (life := self._life) else "starting"
+
+
+class _Life:
+    """The clients, the state and the loops, for as long as one checkpoint topic lasts."""
+
+    def __init__(self, worker: Worker, settings: Settings, supervisor: Supervisor) -> None:
+        self._worker, self._settings, self._supervisor = worker, settings, supervisor
+        self._topics, self._connection = topics, connection = settings.topics, settings.connection
+        self._cluster = cluster = Cluster(connection)
+        cluster.require(topics.input, "Create it, or name another with --topic.")
+        empty_pbv(settings, cluster.ensure(topics.input, 1, {}, {}))
+        provision.create_missing(cluster, topics)
+        missing_replicas = provision.check(cluster, topics)
+        origin = Origin(cluster.describe(topics.input).id, settings.rule)
+        self._state = state = State(origin, cluster.ends(topics.input))
+        self._progress, self._metrics = Progress(time.monotonic), Metrics()
+        self._checkpoint_partitions = cluster.partitions(topics.checkpoints)
+        consumer = checkpoint_consumer(connection, topics, self._checkpoint_partitions)
+        self._follower = Follower(consumer, self._progress, topics.checkpoints, state)
+        self._monitor = TopicMonitor(
+            cluster, topics, state, self._follower, self._progress, supervisor.stopping
+        )
+        limit_bytes = 0 if settings.max_columns else settings.memory_bytes
+        self._gauges = Gauges(state, self._monitor, limit_bytes, missing_replicas)
+        self._metrics.registry.register(self._gauges)
+        self._membership: Membership | None = None
+        self._serving: tuple[Ingester, Inbox] | None = None
+
+    def live(self) -> None:
+        supervisor = self._supervisor
+        with ExitStack() as outlasting, ExitStack() as running:
+            self._listen(outlasting)
+            running.callback(self._rescue)
+            if self._restore(running):
+                self._start_serving(running, self._start_ingest(running, outlasting))
+            while self.not_ready() and not supervisor.stopping.wait(0.02):
+                pass
+            if supervisor.keep_going():
+                log.info("Ready.")
+            supervisor.stopping.wait()
+        if supervisor.failure and not self._state.checkpoints_lost:
+            raise supervisor.failure
+
+    def not_ready(self) -> str | None:
+        if self._state.checkpoints_lost:
+            return "writing the history again"
         if not self._supervisor.keep_going():
             return "stopping"
+        if not self._state.ends_current:
+            return f"Kafka does not tell where {self._topics.input} ends"
         if not self._serving:
-            return "compiling kernels or restoring"
+            return self._progress.task or "compiling kernels"
         ingester, inbox = self._serving
-        return None if ingester.settled and inbox.joined else "joining the consumer groups"
+        return None if ingester.settled and inbox.joined else self._progress.task or "joining the groups"
 
-    def _start(self, running: ExitStack) -> None:
-        settings, topics, supervisor = self._settings, self._settings.topics, self._supervisor
-        cluster = Cluster(settings.connection)
-        state = self._prepare(cluster)
-        metrics = Metrics(state, 0 if settings.max_columns else settings.memory_bytes)
-        probes = {"/healthz": supervisor.problem, "/readyz": self.not_ready}
-        self.metrics_port = running.enter_context(
-            endpoints(settings.metrics_address, metrics.registry, probes)
+    def _unhealthy(self) -> str | None:
+        """While the history is only in memory, nothing calls for a restart."""
+        return (
+            None if self._state.checkpoints_lost else self._supervisor.problem() or self._progress.problem()
         )
-        self._introduce(len(state.ends))
-        settings.connection.logs_errors = True
+
+    def _listen(self, stack: ExitStack) -> None:
+        address = self._settings.metrics_address[0], self._worker.metrics_port
+        probes = {"/healthz": self._unhealthy, "/readyz": self.not_ready}
+        self._worker.metrics_port = stack.enter_context(endpoints(address, self._metrics.registry, probes))
+        _introduce(self._settings, len(self._state.ends), self._worker.metrics_port)
+        self._connection.logs_errors = True
+
+    def _restore(self, running: ExitStack) -> bool:
         started = time.monotonic()
-        follower = Follower(cluster, topics, state)
-        running.callback(supervisor.start("follower", follower))
-        warm_up(log.info)
+        self._start(running, "follower", self._follower)
+        self._start(running, "topics", self._monitor)
+        with ThreadPoolExecutor(1, "pbv-warm-up") as thread:  # signals are handled between calls to LLVM
+            thread.submit(warm_up, log.info).result()
         gc.freeze()
-        if not follower.catch_up(supervisor.keep_going):
-            return
-        _log_restored(state, time.monotonic() - started)
-        membership = Membership(settings.connection, topics, state)
-        running.callback(supervisor.start("membership", membership))
-        ingester = Ingester(settings, cluster, state, (membership, follower), metrics, supervisor.keep_going)
-        running.callback(supervisor.start("ingest", ingester))
-        running.callback(supervisor.start("watch", Watch(cluster, topics.input, state, supervisor.stopping)))
+        with self._progress.of("restoring"):
+            ends = self._cluster.ends(self._topics.checkpoints)
+            if not self._follower.catch_up(ends, self._supervisor.keep_going):
+                return False
+        _log_restored(self._state, time.monotonic() - started)
+        return True
+
+    def _start_ingest(self, running: ExitStack, outlasting: ExitStack) -> Ingester:
+        settings, topics, state, metrics = self._settings, self._topics, self._state, self._metrics
+        clock, keep_going, group = time.monotonic, self._supervisor.keep_going, topics.group("ingest")
+        self._worker.has_joined = True
+        membership = Membership(group_consumer(self._connection, topics), clock, topics, state)
+        self._membership = self._gauges.membership = membership
+        self._start(outlasting, "membership", membership)
+        producer = checkpoint_producer(self._connection)
+        writer = Writer(producer, topics.checkpoints, self._checkpoint_partitions, state, metrics)
+        ingester = Ingester(
+            self._connection.consumer(group, CONSUMER),
+            clock,
+            membership,
+            Takeover(
+                settings, self._cluster, state, self._follower, writer, metrics, self._progress, keep_going
+            ),
+            BatchReader(settings, keep_going),
+            DeadLetters(producer, topics.dead_letters, metrics),
+            writer,
+            state,
+            metrics,
+            keep_going,
+        )
+        self._start(running, "ingest", ingester)
+        # A partition that is added waits for the fetch in flight.
+        consumer = self._connection.consumer(group, CONSUMER, {"fetch.wait.max.ms": 100})
+        reader = BatchReader(settings, keep_going)
+        self._start(running, "read-ahead", ReadAhead(consumer, clock, settings, reader, membership, state))
+        return ingester
+
+    def _start_serving(self, running: ExitStack, ingester: Ingester) -> None:
+        settings, topics, cluster, state = self._settings, self._topics, self._cluster, self._state
         inbox, outbox = Inbox(request_consumer(settings.connection, topics), topics), Outbox(cluster, topics)
-        running.callback(supervisor.start("replies", outbox))
-        server = Server(inbox, outbox, Engine(LiveSource(settings, cluster, state), settings.limits), metrics)
-        running.callback(supervisor.start("requests", server))
+        self._start(running, "replies", outbox)
+        engine = Engine(LiveSource(settings, cluster, state), settings.limits)
+        self._start(running, "requests", Server(inbox, outbox, engine, self._metrics))
         self._serving = ingester, inbox
 
-    def _prepare(self, cluster: Cluster) -> State:
-        """Checks the input and the budget, and creates the worker's own topics."""
-        topics = self._settings.topics
-        cluster.require(topics.input, "Create it, or name another with --topic.")
-        partitions = cluster.ensure(topics.input, 1, {}, {})
-        empty_pbv(self._settings, partitions)
-        compacted = {"cleanup.policy": "compact"}
-        cluster.ensure(
-            topics.checkpoints, min(partitions, _MOST_CHECKPOINT_PARTITIONS), compacted, _SMALL_SEGMENTS
-        )
-        if (
-            not cluster.embedded
-            and (policy := cluster.setting(topics.checkpoints, "cleanup.policy")) != "compact"
-        ):
-            raise Incompatible(
-                f"The topic {topics.checkpoints} has cleanup.policy={policy}, "
-                "so live checkpoints would expire. Set it to compact, or let the worker create the topic."
-            )
-        cluster.ensure(topics.dead_letters, 1, {}, {})
-        cluster.ensure(topics.replies, 1, {}, {"retention.ms": str(24 * _HOUR_MS)})
-        cluster.ensure(topics.requests, _REQUEST_PARTITIONS, {}, {"retention.ms": str(24 * _HOUR_MS)})
-        return State(Origin(cluster.topic_id(topics.input), self._settings.rule), cluster.ends(topics.input))
+    def _start(self, stack: ExitStack, name: str, loop: Loop) -> None:
+        stack.callback(self._supervisor.start(name, loop))
 
-    def _introduce(self, partitions: int) -> None:
-        settings, topics = self._settings, self._settings.topics
-        log.info("Input: %s (%d partitions) at %s.", topics.input, partitions, settings.connection.servers)
-        log.info("Requests: %s. Replies: %s. Checkpoints: %s. Dead letters: %s.", *topics.all[1:])
-        budget = (
-            f"{settings.max_columns:,} columns"
-            if settings.max_columns
-            else format_size(settings.memory_bytes)
-        )
-        log.info("Budget: %s, schedule %s, rule %s.", budget, settings.schedule, settings.rule)
-        log.info("Metrics: http://%s:%d/metrics", settings.metrics_address[0], self.metrics_port)
+    def _rescue(self) -> None:
+        """Whatever ends this life, such as a producer's error, a lost topic may be behind it."""
+        with suppress(KafkaException):
+            self._monitor.look_at_checkpoints()
+        if not self._state.checkpoints_lost:
+            return
+        if self._membership:
+            self._membership.holding = True  # a new worker would take the empty topic at its word
+
+        def keep_trying() -> bool:
+            return time.monotonic() < self._worker.stopped_at + _RESCUE_AFTER_A_STOP_S
+
+        write_again(self._cluster, self._topics, self._state, self._metrics, keep_trying)
+
+
+def _introduce(settings: Settings, partitions: int, metrics_port: int) -> None:
+    topics = settings.topics
+    log.info("Input: %s (%d partitions) at %s.", topics.input, partitions, settings.connection.servers)
+    log.info("Requests: %s. Replies: %s. Checkpoints: %s. Dead letters: %s.", *topics.all[1:5])
+    budget = (
+        f"{settings.max_columns:,} columns" if settings.max_columns else format_size(settings.memory_bytes)
+    )
+    log.info("Budget: %s, schedule %s, rule %s.", budget, settings.schedule, settings.rule)
+    log.info("Metrics: http://%s:%d/metrics", settings.metrics_address[0], metrics_port)
 
 
 def _log_restored(state: State, seconds: float) -> None:

@@ -47,14 +47,18 @@ class Supervisor:
         return f"stalled: {', '.join(stalled)}" if stalled else None
 
     def _run(self, name: str, loop: Loop, done: threading.Event) -> None:
+        """A loop that fails is not closed. Its state is unknown, so it must not write a last checkpoint."""
+        try:
+            self._step_and_close(name, loop, done)
+        except BaseException as error:
+            self.failure = self.failure or error
+            self.stopping.set()
+
+    def _step_and_close(self, name: str, loop: Loop, done: threading.Event) -> None:
         try:
             while not done.is_set():
                 self._stepped_at[name] = time.monotonic()
                 loop.step()
         except Cancelled:
             done.wait()
-        except BaseException as error:
-            self.failure = self.failure or error
-            self.stopping.set()
-            return  # its state is unknown, so it must not write a last checkpoint
         loop.close()

@@ -35,7 +35,7 @@ class Owner(Reader):
     def __init__(self, log, draw):
         super().__init__(log)
         self.unsent = []
-        self.writer = Writer(self, "checkpoints", 1, self.state, Metrics(self.state, 0))
+        self.writer = Writer(self, "checkpoints", 1, self.state, Metrics())
         self.writer.part_bytes = draw.choice([200, 10**6])
         self.writer.begin(0, self.read().ledger.end)
         self.pbv = miner.PBV(max_columns=draw.choice([128, 256, 1024]))

@@ -8,6 +8,12 @@ from worker.settings import Settings
 
 MEMORY_BYTES = 192 << 10
 SMALL = ("--memory", str(MEMORY_BYTES))
+EAGER_CLEANING = {
+    "cleanup.policy": "compact",
+    "segment.ms": "100",
+    "min.cleanable.dirty.ratio": "0.001",
+    "delete.retention.ms": "100",
+}
 QUESTIONS = (
     {"type": "itemsets", "limit": 300, "accuracy": "rough"},
     {"type": "sequences", "limit": 30, "accuracy": "rough"},
@@ -23,6 +29,22 @@ def transactions(count, seed=0):
     ]
 
 
+def sabotaged(step):
+    return {"program": ["tests.worker.kafka.saboteur", step]}
+
+
+def shared_out(workers, partitions=3):
+    owned = [worker.partitions() for worker in workers]
+    return sorted(n for one in owned for n in one) == list(range(partitions)) and all(owned)
+
+
+def refusal(worker, exit_code):
+    """Its last line."""
+    assert worker.exit_code() == exit_code, worker.log
+    assert "Traceback" not in worker.log
+    return worker.log.splitlines()[-1]
+
+
 def essence(reply):
     """A reply without what differs from run to run. The size of the tail depends on the batches."""
     kept = {name: reply[name] for name in ("transactions", "exact", "offsets")}
@@ -36,12 +58,18 @@ def answers(deployment):
     return [essence(deployment.client.query(**question, timeout="90s")) for question in QUESTIONS]
 
 
-def undisturbed(deployment, memory_bytes=MEMORY_BYTES):
-    settings = Settings(memory_bytes=memory_bytes)
+def assert_undisturbed(deployment, **settings):
+    """Returns the answers."""
+    with deployment.trickle.paused():
+        found = answers(deployment)
+        assert found == undisturbed(deployment, **settings)
+    return found
+
+
+def undisturbed(deployment, memory_bytes=MEMORY_BYTES, **settings):
+    settings = Settings(memory_bytes=memory_bytes, **settings)
     ends = deployment.cluster.ends(deployment.topics.input)
-    batch = BatchReader(settings, lambda: True).read(
-        deployment.read(deployment.topics.input), dict.fromkeys(ends, 0)
-    )
+    batch = BatchReader(settings, lambda: True).read(deployment.all_input(), dict.fromkeys(ends, 0))
     snapshot = dict.fromkeys(ends, ())
     for partition, gain in batch.gains.items():
         pbv = empty_pbv(settings, len(ends), partition)

@@ -6,13 +6,18 @@ import sys
 import time
 from itertools import count
 
+from confluent_kafka import Uuid
+from confluent_kafka.admin import AdminClient
+
 from worker.checkpoints.ledger import Ledger
 from worker.checkpoints.writer import Writer
 from worker.cli import main
 from worker.engine.asking import Asking
 from worker.ingest.dead_letters import DeadLetters
 from worker.ingest.takeover import Takeover
-from worker.ingest.watch import Watch
+from worker.ingest.topic_monitor import TopicMonitor
+from worker.monitoring import progress
+from worker.process import service
 from worker.serving.server import Server
 
 
@@ -46,7 +51,7 @@ def in_small_parts():
 
 def slow_takeover():
     original = Takeover.restore
-    Takeover.restore = lambda *arguments: time.sleep(8) or original(*arguments)
+    Takeover.restore = lambda *arguments: time.sleep(3) or original(*arguments)
 
 
 def fatal_request():
@@ -56,7 +61,34 @@ def fatal_request():
     )
 
 
+def endless_takeover():
+    progress.STUCK_S = 0.5
+    Takeover._catch_up = lambda _: False
+
+
+def endless_compilation():
+    service.warm_up = lambda say: say("Compiling kernels.") or time.sleep(600)
+
+
+def without_topic_ids():
+    """As a broker from before topic ids describes a topic."""
+    original = AdminClient.describe_topics
+
+    def describe(*arguments, **options):
+        asked = original(*arguments, **options)
+        for future in asked.values():
+            if not future.exception():
+                future.result().topic_id = Uuid(0, 0)
+        return asked
+
+    AdminClient.describe_topics = describe
+
+
 STEPS = {
+    "endless-takeover": endless_takeover,
+    "endless-compilation": endless_compilation,
+    "no-topic-ids": without_topic_ids,
+    "no-ticks": lambda: setattr(Writer, "tick", lambda *_: None),
     "slow-takeover": slow_takeover,
     "dead-letter": lambda: die_after(DeadLetters, "send"),
     "part": lambda: (
@@ -70,7 +102,7 @@ STEPS = {
     "restore": lambda: die_after(Ledger, "read", skipping=20),
     "request": fatal_request,
     "reply": lambda: die_after(Server, "_on_sent"),
-    "thread": lambda: setattr(Watch, "step", lambda _: 1 / 0),
+    "thread": lambda: setattr(TopicMonitor, "step", lambda _: 1 / 0),
 }
 
 if __name__ == "__main__":

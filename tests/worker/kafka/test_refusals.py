@@ -1,21 +1,12 @@
 """What the worker cannot put right, it tells."""
 
-import subprocess
-
 import pytest
 
-from tests.broker.deployment import PBV
+from tests.broker.forking import run_forked
 from tests.broker.local import free_port
 from tests.waiting import wait_until
-from tests.worker.kafka.expected import SMALL, answers, transactions, undisturbed
-from tests.worker.kafka.test_recovery import sabotaged
+from tests.worker.kafka.expected import SMALL, answers, refusal, sabotaged, transactions, undisturbed
 from worker.checkpoints.format import parse_key
-
-
-def refusal(worker, exit_code):
-    assert worker.exit_code() == exit_code, worker.log
-    assert "Traceback" not in worker.log
-    return worker.log.splitlines()[-1]
 
 
 def checkpointed(deployment, count=15_000):
@@ -26,34 +17,35 @@ def checkpointed(deployment, count=15_000):
     return deployment
 
 
-def damage(deployment, how):
-    """Leaves the checkpoint topic as the log cleaner would, but for the oldest block of partition 0."""
+def damage(deployment, how, is_victim=lambda block: block.start == 0):
+    """Leaves the checkpoint topic as the log cleaner would, but for some blocks of partition 0."""
     topic = deployment.topics.checkpoints
     live = {m.key(): m for m in deployment.read(topic)}
-    live = [m for m in live.values() if m.value() is not None]
-    victim = max((m for m in live if m.key().startswith(b"pbv1/0/0-")), key=lambda m: parse_key(m.key())[0])
+    live = [(m, parse_key(key)[0]) for key, m in live.items() if m.value() is not None]
+    victims = [block for _, block in live if block.partition == 0 and is_victim(block)]
     ends = deployment.cluster.ends(topic)
-    deployment.admin.delete_topics([topic])[topic].result()
+    deployment.delete(topic)
     wait_until(lambda: not deployment.cluster.partitions(topic), "the deletion")
-    deployment.cluster.ensure(topic, len(ends), {"cleanup.policy": "compact"}, {})
+    deployment.create(topic, len(ends), {"cleanup.policy": "compact"})
     producer = deployment.connection.producer({})
-    for record in live:
-        if (value := how(record.value()) if record is victim else record.value()) is not None:
+    for record, block in live:
+        if (value := how(record.value()) if block in victims else record.value()) is not None:
             producer.produce(topic, value, record.key(), partition=record.partition())
     producer.flush()
-    return parse_key(victim.key())[0]
+    return max(victims)
 
 
 @pytest.mark.parametrize("command", [["run"], ["query", "status"]], ids=" ".join)
 def test_an_unreachable_broker_gives_one_line(command):
     address = f"127.0.0.1:{free_port()}"
-    done = subprocess.run([*PBV, *command, "-b", address], capture_output=True, text=True)
+    done = run_forked("worker", *command, "-b", address)
     assert (done.returncode, done.stderr.count("\n")) == (3, 1)
     assert f"Cannot reach Kafka at {address}" in done.stderr
 
 
 def test_a_missing_input_topic_gives_one_line(deployment):
-    worker = deployment.spawn("--topic", "absent")
+    deployment.flags[deployment.flags.index("--topic") + 1] = "absent"
+    worker = deployment.spawn()
     assert "There is no topic absent" in refusal(worker, 3)
     assert worker.log.count("\n") == 1
 
@@ -140,3 +132,53 @@ def test_a_corrupt_block_whose_input_is_gone_is_reported_as_lost(real):
 def test_a_thread_that_dies_ends_the_process(deployment):
     worker = deployment.spawn(**sabotaged("thread"))
     assert (worker.exit_code(), "ZeroDivisionError" in worker.log) == (1, True)
+
+
+def test_a_rebuilt_block_does_not_step_the_compression_count_back(real):
+    before = undisturbed(checkpointed(real))[-1]["results"][0]["compressions"]
+    damage(real, lambda value: value[:100], is_victim=lambda block: block.sealed and block.level)
+    worker = real.start(*SMALL)
+    assert real.client.query("status")["transactions"] == 15_000
+    assert worker.metric("pbv_compressions_total", partition="0") >= before > 0
+
+
+def test_a_fenced_worker_exits(real):
+    static = ("-X", "group.instance.id=same")
+    first = real.start(*static)
+    real.start(*static)
+    assert "fenced" in refusal(first, 3)
+
+
+def test_a_stuck_takeover_fails_both_probes_and_shows_its_lag(real):
+    real.send(transactions(30))
+    worker = real.spawn(**sabotaged("endless-takeover"))
+    wait_until(lambda: "in taking over partitions" in str(worker.get("/healthz")), "the probe to fail")
+    assert worker.get("/healthz")[0] == 503
+    assert worker.get("/readyz") == (503, "taking over partitions [0, 1, 2]\n")
+    assert worker.metric("pbv_lag_records") == 30
+
+
+def test_sigterm_ends_a_worker_that_is_compiling(deployment):
+    worker = deployment.spawn(**sabotaged("endless-compilation"))
+    wait_until(lambda: "Compiling" in worker.log, "the compiler")
+    worker.stop()
+
+
+def test_a_zero_topic_id_is_not_taken_for_another_topic(real):
+    real.send(transactions(30))
+    for options in (sabotaged("no-topic-ids"), {}, sabotaged("no-topic-ids")):
+        worker = real.start(*SMALL, **options)
+        real.send(transactions(30))
+        assert answers(real) == undisturbed(real)
+        worker.stop()
+
+
+def test_own_topics_get_the_inputs_replication_and_thinner_ones_are_reported(deploy, three_brokers):
+    deployment = deploy(three_brokers)
+    topics = deployment.topics
+    deployment.cluster.ensure(topics.dead_letters, 1, {}, {})
+    worker = deployment.start()
+    replicas = {topic: deployment.cluster.describe(topic).replicas for topic in topics.all}
+    assert replicas == dict.fromkeys(topics.all, 3) | {topics.dead_letters: 1}
+    assert f"what they hold: {topics.dead_letters}. Add replicas" in worker.log
+    assert worker.metric("pbv_missing_replicas") == 2

@@ -1,8 +1,12 @@
 """SASL/SCRAM over TLS, with exactly the ACLs that the manual lists."""
 
+import base64
+import json
 import subprocess
+import time
 
 import pytest
+from aws_msk_iam_sasl_signer import MSKAuthTokenProvider
 from confluent_kafka.admin import (
     AclBinding,
     AclOperation,
@@ -14,10 +18,16 @@ from confluent_kafka.admin import (
 from tests.broker.choice import Broker
 from tests.broker.local import LocalKafka
 from tests.worker.kafka.expected import SMALL, answers, transactions, undisturbed
+from worker.kafka.cluster import Cluster
+from worker.kafka.connection import Connection
 
 PASSWORDS = {"admin": "admin-secret", "worker": "worker-secret"}
 LOGIN = "org.apache.kafka.common.security.scram.ScramLoginModule required "
 LOGIN += 'username="admin" password="admin-secret";'
+UNSIGNED_TOKENS = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+UNSIGNED_TOKENS += 'unsecuredLoginStringClaim_sub="admin";'
+
+pytestmark = pytest.mark.xdist_group("secured")
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +43,8 @@ def secured(maven, tmp_path_factory):
         "ssl.keystore.location": both,
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": certificate,
-        "sasl.enabled.mechanisms": "SCRAM-SHA-256",
+        "sasl.enabled.mechanisms": "SCRAM-SHA-256,OAUTHBEARER",
+        "listener.name.clients.oauthbearer.sasl.jaas.config": UNSIGNED_TOKENS,
         "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-256",
         "listener.name.clients.scram-sha-256.sasl.jaas.config": LOGIN,
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
@@ -97,3 +108,22 @@ def test_a_wrong_password_gives_one_line_without_it(secured, deploy):
     worker = deployment.spawn()
     assert (worker.exit_code(), worker.log.count("\n")) == (3, 1)
     assert ("Authentication failed" in worker.log, "secret" in worker.log) == (True, False)
+
+
+def test_the_iam_login_signs_in_with_the_signers_token(secured, deploy, monkeypatch):
+    """The signer is replaced by one whose tokens this broker takes."""
+
+    def sign(region):
+        claims = {"sub": "admin", "iat": time.time() - 1, "exp": time.time() + 900, "region": region}
+        parts = (base64.urlsafe_b64encode(json.dumps(part).encode()) for part in ({"alg": "none"}, claims))
+        return ".".join(part.decode().rstrip("=") for part in parts) + ".", claims["exp"] * 1000
+
+    monkeypatch.setattr(MSKAuthTokenProvider, "generate_auth_token", sign)
+    monkeypatch.setenv("AWS_REGION", "eu-west-1")
+    deployment = deploy(secured)
+    properties = {"sasl.mechanism": "AWS_MSK_IAM", "ssl.ca.location": secured.properties["ssl.ca.location"]}
+    deployment.connection = Connection(secured.address, properties)
+    deployment.producer = deployment.connection.producer({})
+    deployment.cluster = Cluster(deployment.connection)
+    deployment.send([["a"]])
+    assert [record.value() for record in deployment.read(deployment.topics.input)] == [b'["a"]']
