@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 CHUNK = 16
+LETTERS = 32
 
 _INT32 = ir.IntType(32)
 _CHUNK = ir.VectorType(_INT32, CHUNK)
@@ -39,7 +40,7 @@ def _address(context: Any, builder: Any, array_type: Any, array: Any, index: Any
 
 def _repeated(builder: Any, vector_type: Any, value: Any) -> Any:
     first = builder.insert_element(vector_type(None), value, _INT32(0))
-    return builder.shuffle_vector(first, first, _CHUNK(None))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, vector_type.count)(None))
 
 
 @_operation
@@ -108,6 +109,22 @@ def _comparer(operator: str) -> Callable[..., Any]:
 
 # Bit i of `bytes_equal(text, start, byte)` says whether `text[start + i] == byte`, for i below CHUNK.
 bytes_equal, bytes_below = map(_comparer, ("==", "<"))
+
+
+@_operation
+def letters_equal(_context: Any, letters: Any, _start: Any, _letter: Any) -> Any:
+    """Bit i says whether `letters[start + i] == letter`, for i below LETTERS, on a uint16 array."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        vector, lanes = ir.VectorType(ir.IntType(16), LETTERS), ir.VectorType(_INT32, LETTERS)
+        address = builder.bitcast(_address(context, builder, letters, *args[:2]), vector.as_pointer())
+        chunk = builder.load(address, align=2)
+        if sys.byteorder == "big":
+            chunk = builder.shuffle_vector(chunk, chunk, lanes(list(reversed(range(LETTERS)))))
+        bits = builder.icmp_unsigned("==", chunk, _repeated(builder, vector, args[2]))
+        return builder.zext(builder.bitcast(bits, ir.IntType(LETTERS)), args[1].type)
+
+    return numba.int64(letters, numba.int64, numba.uint16), emit
 
 
 def _little_endian(builder: Any, value: Any) -> Any:

@@ -9,4 +9,6 @@ the positions at which its last element can lie. A child adds one item, in one o
 `shape` says what an element is, `table` lays the sequences out, `nodes` makes children, `filters` drops the
 rows that lead to nothing asked for, and `search` walks the tree. A pattern is tested for being closed or
 maximal by `insertions`, by `neighbours` if its elements must be adjacent, or under a gap by `containment`.
+
+Where every element is one of not too many items, `strings` finds the frequent patterns without the table.
 """

@@ -4,6 +4,14 @@ An extension has a code: twice its item, plus one for an item extension. A key i
 A row keeps the keys of the sequence extensions that are still frequent, so the table shrinks with depth.
 Rows run from the last sequence to the first. Keys therefore ascend through the whole node, and the cut
 that drops a row's spent keys also stops at the next row's.
+
+`fetch_keys` lists every extension row by row, and `index` turns that list into two. Here x and z are
+frequent, y is not, and +z is an item extension, which no child inherits:
+
+               row 0       row 1    row 2
+    fetched    +z  x  y  | y  x   | +z  x
+    keys       x | x | x | _PAST_ALL_KEYS        written over the fetched ones
+    holders    _DISCARD | x: 0 1 2 | +z: 0 2     each row number below its entry
 """
 
 from typing import NamedTuple
@@ -18,7 +26,8 @@ from miner.sequence_search.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE,
 # element, and `FLOOR` is that row's `END`.
 OWNER, END, ENDS_START, ENDS_STOP, KEYS_START, ABOVE, FLOOR = range(7)
 
-_PAST_ALL_KEYS = NOWHERE << HALF
+_PAST_ALL_KEYS = NOWHERE << HALF  # ends a node's keys, since it is above every cut
+_DISCARD = 0  # the slot of every code that is no candidate. What is written to that holder is never read
 _SPARE_ROOM = 1 << 18
 
 
@@ -33,13 +42,16 @@ class Node(NamedTuple):
     candidate_stop: int
 
 
+ABOVE_THE_ROOT = Node(0, 0, 0, 0, _DISCARD + 1, 0)  # the stacks when they are empty
+
+
 class Stacks(NamedTuple):
     """The nodes on the current path, one after another."""
 
     rows: Int64s
     ends: Int32s
     keys: Int64s
-    holders: Int64s  # for each candidate, its entries above their rows. Place 0 takes what is thrown away
+    holders: Int64s  # for each candidate, its entries above their rows
     codes: Int32s  # this and the next two are by candidate
     counts: Int64s
     holder_starts: Int64s
@@ -83,12 +95,12 @@ class Stacks(NamedTuple):
 
 
 class Tally(NamedTuple):
-    """Counts of rows by code. Between uses, `counts` and `slots` are all zero."""
+    """Counts of rows by code. Between uses, `counts` are zero and `slots` are `_DISCARD`."""
 
     counts: Int64s
     touched: Int32s  # the codes whose count is not zero, in order of first appearance
     stamps: Int64s  # when each code was last counted. The last place is the clock
-    slots: Int64s
+    slots: Int64s  # where each code's next holder goes
 
     @classmethod
     def for_items(cls, items: int) -> "Tally":
@@ -241,21 +253,40 @@ def choose_candidates(stacks: Stacks, stop: int, tally: Tally, counted: Counted,
 @step
 def index(stacks: Stacks, node: Node, fetched_stop: int, candidate_stop: int, slots: Int64s) -> Node:
     """Lists each candidate's holders by a counting sort, and keeps the keys that children will read."""
-    holder_stop = node.holder_stop
-    for candidate in range(node.candidate_stop, candidate_stop):
-        slots[at(stacks.codes[at(candidate)])] = stacks.holder_starts[at(candidate)] = holder_stop
-        holder_stop += stacks.counts[at(candidate)]
+    candidates = range(node.candidate_stop, candidate_stop)
+    holder_stop = _open_slots(stacks, candidates, node.holder_stop, slots)
     kept = node.key_stop
-    stacks.rows[at(node.row_stop), KEYS_START] = fetched_stop
+    stacks.rows[at(node.row_stop), KEYS_START] = fetched_stop  # so that the last row's keys end as all do
     for row in range(node.row_start, node.row_stop):
         start, stacks.rows[at(row), KEYS_START] = stacks.rows[at(row), KEYS_START], kept
         for place in range(start, stacks.rows[at(row + 1), KEYS_START]):
-            key = stacks.keys[at(place)]
-            slot = slots[at(key & LOW_HALF)]
-            stacks.holders[at(slot)], stacks.keys[at(kept)] = key & ~LOW_HALF | row, key
-            slots[at(key & LOW_HALF)] = slot + (slot != 0)
-            kept += (slot != 0) & ~key
+            # A key is written to both lists, and each moves on only if it wants it. That takes no branch.
+            stacks.keys[at(kept)] = key = stacks.keys[at(place)]
+            kept += _deal(stacks.holders, slots, key, row) & _opens_an_element(key)
     stacks.keys[at(kept)] = _PAST_ALL_KEYS
-    for candidate in range(node.candidate_stop, candidate_stop):
-        slots[at(stacks.codes[at(candidate)])] = 0
+    for candidate in candidates:
+        slots[at(stacks.codes[at(candidate)])] = _DISCARD
     return Node(node.row_start, node.row_stop, node.end_stop, kept + 1, holder_stop, candidate_stop)
+
+
+@step
+def _open_slots(stacks: Stacks, candidates: range, holder_stop: int, slots: Int64s) -> int:
+    """Gives each candidate room for its holders. Returns where the last one's stop."""
+    for candidate in candidates:
+        slots[at(stacks.codes[at(candidate)])] = stacks.holder_starts[at(candidate)] = holder_stop
+        holder_stop += stacks.counts[at(candidate)]
+    return holder_stop
+
+
+@step
+def _deal(holders: Int64s, slots: Int64s, key: int, row: int) -> bool:
+    """Adds the row to the holders of the key's code. Returns whether that is a candidate."""
+    slot = slots[at(key & LOW_HALF)]
+    holders[at(slot)] = key & ~LOW_HALF | row
+    slots[at(key & LOW_HALF)] = slot + (slot != _DISCARD)
+    return slot != _DISCARD  # type: ignore[no-any-return]
+
+
+@step
+def _opens_an_element(key: int) -> int:
+    return ~key & 1

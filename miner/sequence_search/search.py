@@ -1,5 +1,7 @@
 """Runs the sequence search. Each thread takes the next first item, and walks its subtree."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -10,12 +12,13 @@ from miner.jit import at, kernel, step
 from miner.search.goal import CLOSED, FREQUENT, LONGEST, MAXIMAL, NO_LIMIT, Goal, Query
 from miner.search.lowering import from_the_top
 from miner.search.ordering import sort_by_count
-from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, reserve, threshold
+from miner.search.sink import Found, Sink, admits, collect, halted, next_task, out_of_room, threshold
 from miner.sequence_search.containment import is_echo, new_memo, remember, state_of, uncontained
 from miner.sequence_search.filters import Filters, can_qualify, items_to_anchor, list_missing
 from miner.sequence_search.insertions import CURSOR_FIELDS, skips_an_element, skips_an_item, takes_insertion
 from miner.sequence_search.neighbours import always_follows, takes_neighbour
 from miner.sequence_search.nodes import (
+    ABOVE_THE_ROOT,
     Counted,
     Node,
     Stacks,
@@ -28,16 +31,29 @@ from miner.sequence_search.nodes import (
     may_join,
 )
 from miner.sequence_search.shape import Elements, Shape
+from miner.sequence_search.strings import MOST_ITEMS, Strings
 from miner.sequence_search.table import Sequences, Table
-from miner.sequence_search.tokens import item_of, last_element
+from miner.sequence_search.tokens import item_of, last_element, report
 from miner.store.columns import Columns
 from miner.store.names import Names
 
 _FEW_SPOTS = 500
 _FEW_ITEMS = 500
+_FEW_WORDS = 6
+_SHORT = 3  # a higher `min_length` is worth the table, which drops the rows that cannot reach it
+_WIDE_MASKS_BYTES = 64 << 20
 _HIGH_SUPPORT = 0.2
 _MOST_ROOM = 256  # a path takes room for its length times its rows, which must not exhaust the memory
 _NEXT_CANDIDATE = len(Node._fields)
+
+
+class _Source(NamedTuple):
+    columns: Columns
+    elements: Elements
+    shape: Shape
+    ids: Int64s  # the items, most frequent first. A token is a place here
+    counts: Int64s
+    wanted: list[Int64s]  # the tokens to include, to start with and to end with
 
 
 class Workspace(NamedTuple):
@@ -51,11 +67,6 @@ class Workspace(NamedTuple):
 
     @classmethod
     def sized(cls, table: Table, items: int, room: int) -> "Workspace":
-        if room > _MOST_ROOM:
-            raise TooManyPatterns(
-                "The sequences share patterns that are too long to search. "
-                "Raise min_support, set max_length, or ask about a shorter interval."
-            )
         longest = int(np.diff(table.bounds[table.origins]).max())
         return cls(
             Stacks.sized(table, room),
@@ -88,29 +99,69 @@ def find_sequences(
     ids = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= goal.min_count)]
     if not len(ids):
         return [], columns.names
-    table = Table.of(columns, elements, ids, shape)
-    places = (
+    wanted = [
         np.flatnonzero(np.isin(ids, some)) if len(some) else ids[:0] for some in (included, opening, ending)
-    )
-    return _mine(table, Filters.of(table, *places), query, goal), columns.names.take(ids)
+    ]
+    search = partial(_find, _Source(columns, elements, shape, ids, counts[ids], wanted), query)
+    is_sifted = goal.kind != FREQUENT and shape.gap_us is not None and not shape.adjacent
+    if is_sifted or len(columns.items) < _FEW_SPOTS:
+        return search(goal), columns.names.take(ids)
+    return from_the_top(search, goal, query, lambda: counts, steep=True), columns.names.take(ids)
+
+
+def _find(source: _Source, query: Query, goal: Goal) -> list[Found]:
+    """Lays out the items that are frequent for this goal, in the form that suits them, and searches it."""
+    columns, elements, shape = source.columns, source.elements, source.shape
+    ids = source.ids[: np.count_nonzero(source.counts >= goal.min_count)]
+    if not len(ids):
+        return []
+    is_plain = goal.kind == FREQUENT and shape.gap_us is None and not shape.adjacent
+    is_plain &= goal.min_length <= _SHORT and not any(map(len, source.wanted))
+    if is_plain and _masks_fit(elements, len(ids), query):
+        strings = Strings.of(columns, elements, ids, source.counts[: len(ids)])
+        if strings:
+            return _run(strings.search, len(ids), strings.ahead.shape[1], query, goal)
+    table = Table.of(columns, elements, ids, shape)
+    return _mine(table, Filters.of(table, *source.wanted), query, goal)
+
+
+def _masks_fit(elements: Elements, items: int, query: Query) -> bool:
+    """Masks of a few words take less room than the table would. Wider ones must be small beside the limit."""
+    words = -(-items // 64)
+    room = min(query.control.memory_bytes // 4, _WIDE_MASKS_BYTES)
+    return items <= MOST_ITEMS and (words <= _FEW_WORDS or 8 * words * len(elements.members) <= room)
+
+
+def _run(
+    search: Callable[[Sink, Goal, int], None], items: int, spots: int, query: Query, goal: Goal
+) -> list[Found]:
+    def with_room(sink: Sink, room: int) -> None:
+        if room > _MOST_ROOM:
+            raise TooManyPatterns(
+                "The sequences share patterns that are too long to search. "
+                "Raise min_support, set max_length, or ask about a shorter interval."
+            )
+        search(sink, goal, room)
+
+    return collect(with_room, goal, min(query.threads, items), query.control, spots < _FEW_SPOTS)
 
 
 def _mine(table: Table, filters: Filters, query: Query, goal: Goal) -> list[Found]:
-    items, small = len(table.last_partners), len(table.items) < _FEW_SPOTS
+    items = len(table.last_partners)
     root = Stacks.root(table, items)
 
     def run(goal: Goal, filters: Filters = filters) -> list[Found]:
-        def search(sink: Sink, room: int) -> None:
+        def search(sink: Sink, goal: Goal, room: int) -> None:
             _search(sink, goal, table, filters, root, Workspace.sized(table, items, room))
 
-        return collect(search, goal, min(query.threads, items), query.control, small)
+        return _run(search, items, len(table.items), query, goal)
 
     # Co-occurrence pruning. Where items are few and frequent, a search for pairs costs little.
     if table.has_sets and items <= _FEW_ITEMS and goal.min_count >= _HIGH_SUPPORT * len(root.rows):
         unfiltered = Filters.of(table, *np.empty((3, 0), np.int64))
         _narrow_partners(table, run(Goal(FREQUENT, goal.min_count, 1, 2, NO_LIMIT), unfiltered))
     if goal.kind == FREQUENT or table.adjacent or not table.gapped:
-        return run(goal) if small else from_the_top(run, goal, query, lambda: root.counts)
+        return run(goal)
     for min_count in _thresholds(goal, int(root.counts[0])):
         unbounded = goal._replace(min_count=min_count, max_length=LONGEST, limit=NO_LIMIT)
         sifted = uncontained(run(unbounded, filters.unanchored(table)), goal, filters, query)
@@ -144,7 +195,7 @@ def _search(sink: Sink, goal: Goal, table: Table, filters: Filters, root: Stacks
     depth = 0
     while not halted(sink):
         frame = mine.frames[depth]
-        base, candidate = Node(0, 0, 0, 0, 1, 0), frame[_NEXT_CANDIDATE]  # holder 0 is spare
+        base, candidate = ABOVE_THE_ROOT, frame[_NEXT_CANDIDATE]
         if depth == 0:
             candidate = next_task(sink)
             if candidate >= len(root.codes):
@@ -250,7 +301,7 @@ def _visit(
         qualifies = counted.highest < needed and not _takes_one_more(table, mine, node, pattern, needed)
     # The memo points into the sink, so a pattern that does not qualify goes there too, with count 0.
     to_sift = table.gapped and not table.adjacent and goal.kind != FREQUENT
-    start = _report(sink, pattern, count * qualifies) if qualifies or to_sift else -1
+    start = report(sink, pattern, count * qualifies) if qualifies or to_sift else -1
     if to_sift and start >= 0:
         remember(mine.memo, state_of(stacks, node, pattern), start, start + len(pattern))
     if stop == first or not may_grow:
@@ -267,12 +318,3 @@ def _takes_one_more(table: Table, mine: Workspace, node: Node, pattern: Int32s, 
         return takes_neighbour(table, mine.stacks, node, pattern, mine.tally, needed)
     scratch = mine.tally, mine.cursors
     return not table.gapped and takes_insertion(table, mine.stacks, node, pattern, scratch, needed, False)
-
-
-@step
-def _report(sink: Sink, pattern: Int32s, count: int) -> int:
-    start = reserve(sink, count, len(pattern))
-    if start >= 0:
-        for place, token in enumerate(pattern):
-            sink.tokens[at(start + place)] = token
-    return start

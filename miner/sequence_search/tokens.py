@@ -5,6 +5,7 @@ The items of an element ascend.
 
 from miner.arrays import Int32s
 from miner.jit import at, step
+from miner.search.sink import Sink, reserve
 
 
 @step
@@ -47,3 +48,13 @@ def is_subsequence(pattern: Int32s, other: Int32s) -> bool:
         left -= len(element) * is_subset(element, other_element)
         other_left -= len(other_element)
     return left == 0
+
+
+@step
+def report(sink: Sink, pattern: Int32s, count: int) -> int:
+    """Returns where in the sink's tokens the pattern starts, or -1 if the search must halt."""
+    start = reserve(sink, count, len(pattern))
+    if start >= 0:
+        for place, token in enumerate(pattern):
+            sink.tokens[at(start + place)] = token
+    return start

@@ -11,7 +11,7 @@ SECTIONS = {
     for section in (
         *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
         *(waits.scaling, waits.library, waits.commands, operations.operations, operations.memory),
-        *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper),
+        *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),
     )
 }
 HEADINGS = {

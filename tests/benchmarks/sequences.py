@@ -14,16 +14,34 @@ import effspm
 import miner
 from tests.benchmarks import datasets, quest
 from tests.benchmarks.measuring import best, mean_ratio, mib, ms, race, run_measured, table, times
+from tests.benchmarks.shapes import SHAPES
 
 PATIENCE_S = 30
 
 
 def sequences(folder):
     """Returns each setting's ratio, for the chart."""
-    row = table("Sequences", "Data", "Count", "Patterns", "HTMiner ms", "Ours ms", "Ratio")
+    return _race("Sequences", datasets.sequence_sets(folder))
+
+
+def sequence_shapes(_folder):
+    _race("Sequences of other shapes", ((name, make(), counts) for name, (make, counts) in SHAPES.items()))
+    row = table("The top 1,000 sequences", "Data", "ms")
+    visits = SHAPES["Long visits"][0]()
+    robot = [event for visit in visits for event in visit] * 2
+    for name, data in {
+        "Long visits": visits,
+        "With an id of a million events": [*visits, robot[: 10**6]],
+    }.items():
+        pbv = datasets.filled_with_sequences(data)
+        row(name, ms(best(lambda: miner.sequences(pbv.window(), limit=1000, threads=2))))  # noqa: B023
+
+
+def _race(title, sets):
+    row = table(title, "Data", "Count", "Patterns", "HTMiner ms", "Ours ms", "Ratio")
     ratios = {}
     with tempfile.TemporaryDirectory() as scratch:
-        for name, data, counts in datasets.sequence_sets(folder):
+        for name, data, counts in sets:
             pbv, path = datasets.filled_with_sequences(data), _for_effspm(data, Path(scratch) / "data.txt")
             for count in counts:
                 peer, ours, patterns = _against_effspm(path, pbv, count, len(data))

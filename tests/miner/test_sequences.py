@@ -1,5 +1,7 @@
 import random
 import threading
+from collections import Counter
+from itertools import combinations
 
 import numpy as np
 import pytest
@@ -230,6 +232,22 @@ def test_bitmaps_of_several_words_equal_brute_force(max_gap, widest):
     without_filler = [[event for event in sequence if event[1] != {"z"}] for sequence in database]
     expected = naive.sequences(without_filler, 2, **options)
     assert [pair for pair in pairs(found) if ("z",) not in pair[0]] == expected
+
+
+@pytest.mark.parametrize("limit", [None, 300])
+def test_strings_over_several_words_of_items_equal_brute_force(limit):
+    draw, alphabet = random.Random(2), [f"i{i}" for i in range(200)]
+    odds = [1 / (i + 2) for i in range(200)]
+    strings = [draw.choices(alphabet, odds, k=draw.choice([3, 8, 90])) for _ in range(300)]
+    counts = Counter(((a,), (b,)) for one in strings for a, b in set(combinations(one, 2)))
+    counts.update(((a,),) for one in strings for a in set(one))
+    expected = sorted(counts.items(), key=lambda pair: (-pair[1], len(pair[0]), pair[0]))
+    window = window_of(timed(*([[item] for item in one] for one in strings)))
+    found = miner.sequences(window, min_count=3, max_length=2, limit=limit, threads=2)
+    assert pairs(found) == [pair for pair in expected if pair[1] >= 3][:limit]
+    # `max_gap` takes the search to the table, and this one rules nothing out.
+    by_table = miner.sequences(window, min_count=60, limit=limit, max_gap="1d")
+    assert pairs(miner.sequences(window, min_count=60, limit=limit)) == pairs(by_table)
 
 
 REPETITIVE = {
