@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from schemas.reply import RESULTS, ErrorReply, Reply
+from schemas.reply import RESULTS, ErrorReply, Reply, WatchesReply
 from schemas.request import AnyRequest
 from schemas.transaction import Basket, Transaction
 
@@ -15,7 +15,7 @@ _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 _MESSAGES: dict[str, list[Any]] = {
     "transaction": [Transaction, Basket],
     "request": list(AnyRequest.__args__),
-    "reply": [*(Reply[result] for result in dict.fromkeys(RESULTS.values())), ErrorReply],  # type: ignore[valid-type]
+    "reply": [*(Reply[result] for result in RESULTS.values()), WatchesReply, ErrorReply],  # type: ignore[valid-type]
 }
 _ECHOED = {
     "kafka_correlationId": {"description": "Any bytes. The reply carries them back."},
@@ -60,11 +60,16 @@ def _asyncapi() -> dict[str, Any]:
         messages[name]["headers"] = {"type": "object", "properties": headers}
         messages[name]["correlationId"] = {"location": "$message.payload#/id"}
     messages["deadLetter"] = {"summary": "The rejected record, with the cause in __connect.errors.* headers."}
+    messages["update"] = {
+        "summary": "A reply to a watch's question, with watch, tick, added and removed. Its key is the name.",
+        **{name: messages["reply"][name] for name in ("contentType", "payload")},
+    }
     addresses = {
         "transaction": "transactions",
         "request": "pbv.requests",
         "reply": "pbv.replies",
         "deadLetter": "pbv.dead-letters",
+        "update": "pbv.updates",
     }
     channel = {name: {"$ref": f"#/channels/{name}"} for name in addresses}
     return {
@@ -81,6 +86,7 @@ def _asyncapi() -> dict[str, Any]:
                 "channel": channel["request"],
                 "reply": {"channel": channel["reply"]},
             },
+            "report": {"action": "send", "channel": channel["update"]},
             "reject": {"action": "send", "channel": channel["deadLetter"]},
         },
         "components": {"messages": messages, "schemas": schemas},

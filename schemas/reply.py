@@ -164,6 +164,16 @@ class Field(Result):
     commonest: list[ValueCount]
 
 
+class Pattern(Result):
+    """The fields of a result that say which pattern it is."""
+
+    items: list[str] | None = None
+    elements: list[list[str]] | None = None
+    antecedent: list[str] | None = None
+    consequent: list[str] | None = None
+    item: str | None = None
+
+
 class StoredWatch(Result):
     name: str
     every: Duration
@@ -174,7 +184,10 @@ R = TypeVar("R")
 
 
 class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
-    """One part of an answer. All parts repeat the other fields and share out the results, in order."""
+    """One part of an answer. All parts repeat the other fields and share out the results, in order.
+
+    A watch's update also has watch, tick, added and removed.
+    """
 
     id: Id | None
     status: Literal["ok"]
@@ -190,8 +203,12 @@ class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
     notes: list[str] = field(default_factory=list)
     fields: list[Field] | None = None
     has_sequences: bool | None = None
+    watch: str | None = None
+    tick: datetime | None = None
+    added: list[Pattern] | None = None
+    removed: list[Pattern] | None = None
     offsets: dict[int, int]
-    lag: int
+    lag: int | None
     elapsed_ms: int
     reply_id: str
     part: int
@@ -199,15 +216,29 @@ class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
     results: list[R]
 
 
+class WatchesReply(Struct):
+    """The watch that was stored or removed, or all of them."""
+
+    id: Id | None
+    status: Literal["ok"]
+    type: str
+    reply_id: str
+    part: int
+    parts: int
+    results: list[StoredWatch]
+
+
 class Error(Struct):
     code: Code
     message: str
 
 
-class ErrorReply(Struct):
+class ErrorReply(Struct, omit_defaults=True):
     id: Id | None
     status: Literal["error"]
     error: Error
+    watch: str | None = None
+    tick: datetime | None = None
 
 
 RESULTS: dict[str, type[Result]] = {
@@ -219,15 +250,31 @@ RESULTS: dict[str, type[Result]] = {
     "recommend": Recommendation,
     "funnel": Step,
     "status": Partition,
-    "watch": StoredWatch,
-    "unwatch": StoredWatch,
-    "watches": StoredWatch,
 }
 
 
 def join_parts(parts: list[dict[str, Any]]) -> dict[str, Any]:
     """The decoded parts of one reply, in order, as a reply of one part."""
     return parts[0] | {"parts": 1, "results": [result for part in parts for result in part["results"]]}
+
+
+class Assembly:
+    """Puts replies together from their parts. Those of a request that was answered twice may be mixed."""
+
+    def __init__(self) -> None:
+        self._by_reply: dict[str, dict[int, dict[str, Any]]] = {}
+
+    def add(self, value: bytes) -> dict[str, Any] | None:
+        """The reply that this part completes, if any. An error reply is always whole."""
+        part = decode(value)
+        if part.get("parts", 1) == 1:
+            return part
+        parts = self._by_reply.setdefault(part["reply_id"], {})
+        parts[part["part"]] = part
+        if len(parts) < part["parts"]:
+            return None
+        del self._by_reply[part["reply_id"]]
+        return join_parts([parts[number] for number in sorted(parts)])
 
 
 def decode(part: bytes) -> dict[str, Any]:

@@ -3,8 +3,9 @@
 import time
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import closing
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -18,12 +19,33 @@ from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection, clear_errors, headers_of, poll_batch, produce
 from worker.kafka.topics import Topics
 
+if TYPE_CHECKING:
+    import pandas
+    import pyarrow
+
+    from worker.engine.answer import Answer
+
 Record = tuple[bytes | None, bytes]
 
 _CORRELATION = "kafka_correlationId"
 _FAILOVER_S = 20  # how much longer than its timeout a request takes if its worker is killed
 _LOOK_FOR_WORKERS_EVERY_S = 1.5
 _REPORT_EVERY = 8192
+
+
+class Reply(dict[str, Any]):
+    """A reply with its parts joined. Its results also come as a table."""
+
+    def to_arrow(self) -> "pyarrow.Table":
+        return self._answer().table
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        return self._answer().to_pandas()
+
+    def _answer(self) -> "Answer":
+        from worker.engine.answer import Answer
+
+        return Answer.of_reply(self)
 
 
 class Client:
@@ -90,13 +112,33 @@ class Client:
             )
         return sent
 
-    def query(self, type: str = "itemsets", **fields: Any) -> dict[str, Any]:
+    def query(self, type: str = "itemsets", **fields: Any) -> Reply:
         """Sends a request with these fields, and returns the reply with its parts joined.
 
         An error reply raises `RequestError`.
         """
         request = requests.parse(msgspec.json.encode({"type": type, "id": uuid.uuid4().hex[:12], **fields}))
-        return replies.join_parts(self._exchange(request))
+        return Reply(self._exchange(request))
+
+    def updates(self, from_beginning: bool = False) -> Iterator[Reply]:
+        """The watches' updates as they come, for ever. A failing watch's has the status `error`."""
+        topic, assembly = self.topics.updates, replies.Assembly()
+        with clear_errors():
+            self._cluster.require(topic, f"No worker named {self.topics.name} has run here.")
+            offsets = self._cluster.starts(topic) if from_beginning else self._cluster.ends(topic)
+            consumer = self._connection.consumer(
+                self.topics.group("client"), {"auto.offset.reset": "earliest"}
+            )
+            with closing(consumer):
+                consumer.assign([TopicPartition(topic, *place) for place in offsets.items()])
+                while True:
+                    for message in poll_batch(consumer, 64, timeout_s=0.2):
+                        if (
+                            error := message.error()
+                        ) and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                            raise KafkaException(error)
+                        if not error and (update := assembly.add(message.value() or b"")):
+                            yield Reply(update)
 
     def close(self) -> None:
         if "_replies" in self.__dict__:
@@ -132,23 +174,19 @@ class Client:
         )
         return consumer
 
-    def _exchange(self, request: AnyRequest) -> list[dict[str, Any]]:
-        token = uuid.uuid4().bytes
-        by_reply: dict[str, dict[int, dict[str, Any]]] = {}  # a request can be answered twice
+    def _exchange(self, request: AnyRequest) -> dict[str, Any]:
+        token, assembly = uuid.uuid4().bytes, replies.Assembly()
         with clear_errors():
             consumer = self._replies
             record = {"value": msgspec.json.encode(request), "headers": [(_CORRELATION, token)]}
             produce(self._requests, self.topics.requests, **record, on_delivery=_raise_if_failed)
             for message in self._listen(consumer, requests.timeout_s(request.timeout) + _FAILOVER_S):
-                if (_CORRELATION, token) not in headers_of(message):
-                    continue
-                part = replies.decode(message.value() or b"")
-                if part["status"] == "error":
-                    raise RequestError(**part["error"])
-                parts = by_reply.setdefault(part["reply_id"], {})
-                parts[part["part"]] = part
-                if len(parts) == part["parts"]:
-                    return [parts[number] for number in sorted(parts)]
+                if (_CORRELATION, token) in headers_of(message) and (
+                    reply := assembly.add(message.value() or b"")
+                ):
+                    if reply["status"] == "error":
+                        raise RequestError(**reply["error"])
+                    return reply
         raise Unavailable(f"No reply came on {self.topics.replies}. Check the workers' logs.")
 
     def _listen(self, consumer: Consumer, patience_s: float) -> Iterator[Message]:

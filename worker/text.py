@@ -2,6 +2,8 @@
 
 import re
 
+import msgspec
+
 from worker.errors import UsageError
 
 _UNITS = {
@@ -21,6 +23,14 @@ _SIZE = re.compile(r"(\d{1,15}(?:\.\d{1,9})?) *([kmgt]i?)?b?", re.IGNORECASE)
 def printable(text: str) -> str:
     """Spells out control characters, so that they cannot move a cursor or forge a log line."""
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def json_text(value: object) -> str:
+    """JSON escapes the control characters below the space, but terminals obey these others too."""
+    text = msgspec.json.encode(value).decode()
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return re.sub("[\x7f-\x9f]", lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def parse_size(text: str, option: str) -> int:

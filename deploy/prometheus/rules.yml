@@ -112,3 +112,21 @@ groups:
           action: >-
             Expect this when the budget first fills, and after a burst. If you need exact answers further
             back, raise --memory, which helps from then on, or ask with accuracy exact.
+
+      - alert: PbvWatchHasResults
+        # The series moves between workers, and the alert lasts through the move.
+        expr: max by (job, watch) (last_over_time(pbv_watch_results{watch=~"alert.*"}[1m])) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "The watch {{ $labels.watch }} reports {{ $value }} patterns."
+          action: >-
+            Run pbv watch tail --from-beginning to see which patterns it reports.
+
+      - alert: PbvWatchFailing
+        expr: max by (job, watch) (pbv_watch_failing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The question of the watch {{ $labels.watch }} fails."
+          action: >-
+            Its last update has the error. Correct the question, and add the watch again under the same name.

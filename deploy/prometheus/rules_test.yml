@@ -263,3 +263,31 @@ tests:
       - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvExactHistoryShrinking", alertstate="firing"})
         eval_time: 155m
         exp_samples: []
+
+  - name: A watch that is named for it pages while it has results, also as it moves, and a failing one warns
+    interval: 20s
+    input_series:
+      - series: pbv_watch_results{job="pbv", instance="a", watch="alert-spike"}
+        values: 0x8 2x5 stale
+      - series: pbv_watch_results{job="pbv", instance="b", watch="alert-spike"}
+        values: _x16 2x5 0x20
+      - series: pbv_watch_results{job="pbv", instance="a", watch="bestsellers"}
+        values: 20x40
+      - series: pbv_watch_failing{job="pbv", instance="a", watch="bestsellers"}
+        values: 0x5 1x40
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchHasResults", alertstate="firing"})
+        eval_time: 2m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchHasResults", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: [{labels: '{job="pbv", watch="alert-spike"}', value: 1}]
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchHasResults", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchFailing", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: [{labels: '{job="pbv", watch="bestsellers"}', value: 1}]
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchFailing", alertstate="firing"})
+        eval_time: 5m
+        exp_samples: []

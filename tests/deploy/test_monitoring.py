@@ -37,6 +37,9 @@ def pair(real_broker, tmp_path_factory):
         for worker in workers:
             worker.ready()
         wait_until(lambda: all(len(worker.partitions()) == 1 for worker in workers), "a partition each")
+        for number in range(16):
+            deployment.client.query("watch", name=f"w{number}", every="1h", request={})
+        wait_until(lambda: all(worker.samples("pbv_watch_results") for worker in workers), "a watch each")
         yield deployment, workers
 
 

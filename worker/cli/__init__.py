@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from miner.errors import InvalidInput
-from worker.cli import demo, query, run, send
+from worker.cli import demo, query, run, send, watch
 from worker.cli.groups import StrictCommand, with_groups
 from worker.errors import UsageError, WorkerError
 from worker.text import printable
@@ -32,6 +32,7 @@ for command, example in (
     (query.query, query.EXAMPLE),
 ):
     app.command(cls=StrictCommand, epilog=f"\b\nExamples:\n{example}")(with_groups(command))
+app.add_typer(watch.app, name="watch")
 
 
 def _print_version(wanted: bool) -> None:

@@ -7,9 +7,10 @@ import typer
 
 from schemas.request import QUERIES
 from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
-from worker.cli.request_flags import RequestFlags, read_flags, with_flag_names
-from worker.errors import RequestError, UsageError
-from worker.output.printing import Format, print_reply
+from worker.cli.request_flags import RequestFlags, in_flag_names, read_flags
+from worker.errors import UsageError
+from worker.output.printing import Format, check_destination, print_answer, print_reply
+from worker.output.table import SHOWN_ROWS
 
 EXAMPLE = """\
   pbv query itemsets --min-support 1% --last 1h
@@ -17,6 +18,9 @@ EXAMPLE = """\
   pbv query sequences --limit 20 --min-length 2 --max-gap 7d
   pbv query support --itemsets milk,bread --step 1d
   pbv query compare --last 7d --baseline-from 2026-04-01 --baseline-to 2026-05-01
+  pbv query compare --where level=ERROR --last 1h
+  pbv query recommend --basket pasta,beef
+  pbv query funnel --steps view,cart,buy --within 1h
   pbv query status"""
 
 Type: Any = Literal[tuple(QUERIES)]
@@ -28,22 +32,24 @@ def query(
     fields: FieldOptions,
     kafka: KafkaOptions,
     type: Annotated[Type, typer.Argument(help="What to ask.")] = "itemsets",
-    format: Annotated[Format, flag("--format", "json is the reply with its parts joined.")] = "table",
+    format: Annotated[
+        Format, flag("--format", "json is the reply. csv is for programs, and spreadsheet is CSV for people.")
+    ] = "table",
     file: Annotated[Path | None, flag("--file", "Answer from this file, with no broker.", "FILE")] = None,
 ) -> None:
     """Send a request and print the answer."""
     asked = read_flags(request, type)
-    try:
+    check_destination(format)
+    most_rows = SHOWN_ROWS if "limit" in QUERIES[type].__struct_fields__ and "limit" not in asked else None
+    with in_flag_names():
         if file:
             from worker.cli.offline import answer_from_file
-            from worker.engine.replies import to_dict
 
-            reply = to_dict(answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked}))
+            answer = answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked})
+            print_answer(answer, format, most_rows)
         elif layout != FileFlags():
             raise UsageError("The flags that describe a file need --file.")
         else:
             with kafka.client() as client:
                 reply = client.query(type, **asked)
-    except RequestError as error:
-        raise RequestError(error.code, with_flag_names(error.message)) from None
-    print_reply(reply, format)
+            print_reply(reply, format, most_rows)

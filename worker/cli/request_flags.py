@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import make_dataclass
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, Literal, NamedTuple
@@ -14,7 +14,7 @@ import typer
 
 from schemas.declarations import Declaration, declarations
 from schemas.request import QUERIES, Interval
-from worker.errors import UsageError
+from worker.errors import RequestError, UsageError
 
 
 class _Flag(NamedTuple):
@@ -79,6 +79,14 @@ def to_flags(fields: Mapping[str, Any]) -> list[str]:
         elif value not in (None, [], {}) or (flag.field.name == "limit" and "limit" in fields):
             words += [word for text in _form(flag).write(value) for word in (flag.name, text)]
     return words
+
+
+@contextmanager
+def in_flag_names() -> Iterator[None]:
+    try:
+        yield
+    except RequestError as error:
+        raise RequestError(error.code, with_flag_names(error.message)) from None
 
 
 def with_flag_names(message: str) -> str:

@@ -59,7 +59,8 @@ class WorkerOptions:
         Limits.max_queries
     )
     threads: Annotated[
-        int | None, setting("--threads", "Threads a search.", min=1, show_default="all cores")
+        int | None,
+        setting("--threads", "Threads a search.", min=1, show_default="the cores, or the cgroup's quota"),
     ] = None
     query_memory: Annotated[
         str | None,

@@ -1,15 +1,18 @@
 """An answer: facts, and a table with a row for each result. Every output is a function of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
 import pyarrow as pa
 from msgspec import inspect
 
 from schemas.reply import RESULTS, Result
+
+if TYPE_CHECKING:
+    import pandas
 
 _ABOUT_PARTS = {"status", "reply_id", "part", "parts", "results"}
 _BOUNDS = ("_low", "_high")
@@ -61,6 +64,18 @@ class Answer:
         """From a decoded reply with its parts joined."""
         rows = msgspec.convert(reply["results"], list[RESULTS[reply["type"]]])  # type: ignore[valid-type]
         return cls.of_rows({name: reply[name] for name in reply if name not in _ABOUT_PARTS}, rows)
+
+    def head(self, rows: int | None) -> Self:
+        return replace(self, table=self.table.slice(0, rows))
+
+    def to_pandas(self) -> "pandas.DataFrame":
+        """Lists are Python's, and the facts are in `attrs`."""
+        frame: pandas.DataFrame = self.table.to_pandas()
+        for column in self.table.schema:
+            if pa.types.is_list(column.type):
+                frame[column.name] = self.table[column.name].to_pylist()
+        frame.attrs.update(self.facts)
+        return frame
 
 
 @cache

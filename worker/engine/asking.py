@@ -62,7 +62,7 @@ class Asking:
     def answer(self, control: Control) -> Answer:
         request, started_s = self._request, time.monotonic()
         offsets = {partition: held[-1].stop if held else 0 for partition, held in self._snapshot.items()}
-        facts = {"id": request.id, "type": request.type, "offsets": offsets}
+        facts: dict[str, Any] = {"id": request.id, "type": request.type, "offsets": offsets, "notes": []}
         if isinstance(request, messages.Status):
             more, rows = status.of_snapshot(self._snapshot, clock.now_us())
             return Answer.of_rows(facts | more, rows)

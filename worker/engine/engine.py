@@ -15,6 +15,7 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from typing import Self
 
 import miner
@@ -27,7 +28,7 @@ from worker.engine.answer import Answer
 from worker.engine.asking import Asking
 from worker.engine.freshness import Freshness
 from worker.engine.job import Job, Run
-from worker.engine.limits import Limits
+from worker.engine.limits import Limits, usable_cores
 from worker.engine.source import Source
 from worker.errors import RequestError
 from worker.text import format_size
@@ -45,7 +46,9 @@ class Engine:
     def __init__(
         self, source: Source, limits: Limits | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self.source, self.limits, self._clock = source, limits or Limits(), clock
+        limits = limits or Limits()
+        self.source, self._clock = source, clock
+        self.limits = replace(limits, threads=limits.threads or usable_cores())
         self._lock = threading.Lock()
         self._jobs: set[Job] = set()
         self._backlog: deque[Job] = deque()
@@ -81,7 +84,7 @@ class Engine:
         with self._lock:
             if self._closed.is_set():
                 job.future.cancel()
-            elif abandoned_at_s < now_s and not standing:
+            elif job.came_abandoned:
                 self._backlog.append(job)
             else:
                 self._begin(job)
@@ -110,13 +113,13 @@ class Engine:
             job.caught_up = False
             self._freshness.hold(job)
         else:
-            self._admission.waiting.append(job)
+            self._admission.add(job, self._clock())
             self._dispatch()
 
     def _release(self, job: Job) -> None:
         with self._lock:
             job.caught_up = True
-            self._admission.waiting.append(job)
+            self._admission.add(job, self._clock())
             self._dispatch()
 
     def _dispatch(self) -> None:
@@ -131,7 +134,7 @@ class Engine:
         with self._lock:
             self._admission.running.remove(run)
             if outcome is None:
-                self._admission.waiting.append(run.job)
+                self._admission.add(run.job, self._clock())
             else:
                 self._jobs.discard(run.job)
             self._dispatch()
@@ -151,6 +154,8 @@ class Engine:
             refusal = self._refusal(run, error)
             traceback.clear_frames(error.__traceback__)  # they hold the search's memory, often in a cycle
             return refusal
+        if lag is None:
+            answer.facts["notes"].append("The worker cannot see where the input ends, so it may be behind.")
         answer.facts.update(lag=lag, elapsed_ms=round((self._clock() - job.started_s) * 1000))
         return answer
 
@@ -195,7 +200,7 @@ class Engine:
             self._dispatch()
 
     def _draw_on_backlog(self, now_s: float) -> None:
-        begun = sum(job.abandoned_at_s < job.started_s for job in self._jobs) if self._backlog else 0
+        begun = sum(job.came_abandoned for job in self._jobs) if self._backlog else 0
         for _ in range(min(_MOST_ABANDONED - begun, len(self._backlog))):
             job = self._backlog.popleft()
             job.started_s = now_s

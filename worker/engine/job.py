@@ -38,7 +38,11 @@ class Job:
     caught_up: bool = True
     ends: Ends | None = None
     wanted_bytes: int = 0  # not known until it has looked at its window
-    outstayed: bool = False  # it took too long for the lane
+    lane_turns: int = 0  # how often it took too long for the lane
+
+    @property
+    def came_abandoned(self) -> bool:
+        return self.abandoned_at_s < self.started_s and not self.standing
 
     def urgency(self, now_s: float) -> Urgency:
         if self.standing:

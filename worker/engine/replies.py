@@ -2,12 +2,13 @@
 
 import secrets
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from schemas.limits import MAX_RECORD_BYTES, MAX_REPLY_BYTES
-from schemas.reply import Error, ErrorReply, Reply, decode
+from schemas.reply import Error, ErrorReply, Reply, StoredWatch, WatchesReply, decode
 from worker.engine.answer import Answer
 from worker.errors import RequestError
 
@@ -44,8 +45,14 @@ def to_dict(answer: Answer) -> dict[str, Any]:
     return decode(to_json(answer))
 
 
-def of_error(request_id: str | int | None, error: RequestError) -> bytes:
-    return msgspec.json.encode(ErrorReply(request_id, "error", Error(error.code, error.message)))
+def of_error(request_id: str | int | None, error: RequestError, **about_a_watch: Any) -> bytes:
+    return msgspec.json.encode(
+        ErrorReply(request_id, "error", Error(error.code, error.message), **about_a_watch)
+    )
+
+
+def of_watches(request_id: str | int | None, type: str, watches: list[StoredWatch]) -> bytes:
+    return msgspec.json.encode(WatchesReply(request_id, "ok", type, secrets.token_hex(16), 1, 1, watches))
 
 
 def _reply(facts: dict[str, Any], reply_id: str, chunks: list[bytes], part: int = 1, parts: int = 1) -> bytes:
@@ -57,8 +64,17 @@ def _reply(facts: dict[str, Any], reply_id: str, chunks: list[bytes], part: int 
 
 def _chunks(answer: Answer, most_bytes: int) -> Iterator[bytes]:
     """Runs of JSON objects with commas between."""
-    for start in range(0, answer.table.num_rows, _CHUNK_ROWS):
-        yield from _encode(answer.table.slice(start, _CHUNK_ROWS).to_pylist(), most_bytes)
+    row = _row_type(tuple(answer.table.column_names))
+    for batch in answer.table.to_batches(_CHUNK_ROWS):
+        if batch.num_rows:
+            yield from _encode(list(map(row, *(column.to_pylist() for column in batch.columns))), most_bytes)
+
+
+@cache
+def _row_type(names: tuple[str, ...]) -> type[msgspec.Struct]:
+    """Quicker to make and to encode than a dict."""
+    fields = {f"{name}_": name for name in names}  # one is named `from`
+    return msgspec.defstruct("Row", fields, rename=fields, gc=False)
 
 
 def _encode(rows: list[Any], most_bytes: int) -> Iterator[bytes]:

@@ -10,8 +10,15 @@ import msgspec
 
 from miner.durations import SECOND, parse_duration
 from miner.errors import InvalidInput
-from schemas.limits import MAX_ID_LENGTH, MAX_REQUEST_BYTES, MAX_TIMEOUT_S
-from schemas.request import TYPES, AnyRequest, Id, Interval, Question
+from schemas.limits import (
+    LEAST_WATCH_EVERY_S,
+    MAX_ID_LENGTH,
+    MAX_REQUEST_BYTES,
+    MAX_TIMEOUT_S,
+    MAX_WATCH_BYTES,
+    MAX_WATCH_RESULTS,
+)
+from schemas.request import TYPES, AnyRequest, Id, Interval, Question, Watch
 from worker.errors import RequestError
 
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`( - at .*)?", re.DOTALL)
@@ -45,6 +52,8 @@ def convert(fields: dict[str, Any]) -> AnyRequest:
     except msgspec.ValidationError as error:
         raise RequestError("invalid_request", _explain(str(error), kind)) from None
     timeout_s(request.timeout)
+    if isinstance(request, Watch):
+        _check_watch(request)
     return request
 
 
@@ -67,6 +76,30 @@ def timeout_s(timeout: str | float) -> float:
             "invalid_request", f"timeout must be above 0 and at most {MAX_TIMEOUT_S}s, got {seconds:g}s."
         )
     return seconds
+
+
+def every_us(watch: Watch) -> int:
+    try:
+        duration_us = parse_duration(watch.every, "every")
+    except InvalidInput as error:
+        raise RequestError("invalid_request", str(error)) from None
+    if duration_us < LEAST_WATCH_EVERY_S * SECOND:
+        raise RequestError(
+            "invalid_request", f"every must be at least {LEAST_WATCH_EVERY_S}s, got {watch.every!r}."
+        )
+    return duration_us
+
+
+def _check_watch(watch: Watch) -> None:
+    every_us(watch)
+    if watch.name.endswith("\n"):  # which the pattern's $ lets through
+        raise RequestError("invalid_request", "name must not end in a line break.")
+    if (limit := getattr(watch.request, "limit", 0)) is None or limit > MAX_WATCH_RESULTS:
+        raise RequestError("invalid_request", f"A watch needs a limit of at most {MAX_WATCH_RESULTS:,}.")
+    if len(msgspec.json.encode(watch)) > MAX_WATCH_BYTES:
+        raise RequestError(
+            "invalid_request", f"The watch is larger than the limit of {MAX_WATCH_BYTES:,} bytes."
+        )
 
 
 def _explain(problem: str, kind: str) -> str:

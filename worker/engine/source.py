@@ -34,8 +34,8 @@ class Source:
         """Whether the snapshot got there in time."""
         return True
 
-    def lag(self, ends: Ends | None) -> int:
-        """How many offsets the snapshot is short of these ends, or of those that were last seen."""
+    def lag(self, ends: Ends | None) -> int | None:
+        """How many offsets the snapshot is short of these ends, or else of the latest, if those are known."""
         return 0
 
     def exact_blocks(

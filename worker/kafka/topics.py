@@ -23,12 +23,20 @@ class Topics:
         for name in astuple(self):
             if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):
                 raise UsageError(f"{name!r:.80} is not a topic name. Use letters, digits, '.', '_' and '-'.")
-        if len(set(self.all)) < len(self.all):
-            raise UsageError(f"Each topic needs its own name, got {', '.join(self.all)}.")
+        if len(set(names := [*self.all, self.watches, self.updates])) < len(names):
+            raise UsageError(f"Each topic needs its own name, got {', '.join(names)}.")
 
     @property
     def all(self) -> tuple[str, ...]:
         return self.input, self.requests, self.replies, self.checkpoints, self.dead_letters
+
+    @property
+    def watches(self) -> str:
+        return f"{self.name}.watches"
+
+    @property
+    def updates(self) -> str:
+        return f"{self.name}.updates"
 
     def group(self, role: str) -> str:
         return f"{self.name}.{role}"

@@ -1,62 +1,58 @@
-"""Prints a reply in one of the formats."""
+"""Prints an answer in one of the formats. A reply that is printed as a table or as JSON needs no Arrow."""
 
-import csv
-import re
 import sys
-from collections.abc import Iterator
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
 
-from schemas.reply import RESULTS
+from worker.errors import UsageError
+from worker.output.table import print_table
+from worker.text import json_text, printable
 
-Format = Literal["table", "json", "csv"]
+if TYPE_CHECKING:
+    from worker.engine.answer import Answer
 
-# JSON escapes the control characters below the space, but terminals obey these too.
-_UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f]")
+Format = Literal["table", "json", "csv", "spreadsheet", "parquet"]
 
 
-def print_reply(reply: dict[str, Any], format: Format) -> None:
+def check_destination(format: Format) -> None:
+    if format == "parquet" and sys.stdout.isatty():
+        raise UsageError("Parquet is not text. Send it to a file, as with > results.parquet.")
+
+
+def print_reply(reply: dict[str, Any], format: Format, most_rows: int | None = None) -> None:
+    """`most_rows` applies to a table."""
     if format == "table":
-        from worker.output.table import print_table
+        print_table(reply | {"results": reply["results"][:most_rows]}, len(reply["results"]))
+    elif format == "json":
+        print_json(reply)
+    else:
+        from worker.engine.answer import Answer
 
-        print_table(reply)
-        return
+        print_answer(Answer.of_reply(reply), format)
+
+
+def print_answer(answer: "Answer", format: Format, most_rows: int | None = None) -> None:
+    from worker.engine import replies
+
+    if format == "table":
+        print_table(replies.to_dict(answer.head(most_rows)), answer.table.num_rows)
+    elif format == "json":
+        print_json(msgspec.Raw(replies.to_json(answer)))
+    else:
+        from worker.output import sheets
+
+        for note in answer.facts.get("notes", ()):
+            print(f"Note: {printable(note)}", file=sys.stderr)
+        sys.stdout.flush()
+        sys.stdout.buffer.writelines(
+            [sheets.to_parquet(answer)]
+            if format == "parquet"
+            else sheets.csv_pieces(answer, format == "spreadsheet")
+        )
+        sys.stdout.buffer.flush()
+
+
+def print_json(value: object) -> None:
     sys.stdout.reconfigure(encoding="utf-8", newline="")  # type: ignore[union-attr]
-    if format == "json":
-        print(_json(reply))
-        return
-    rows = list(_flat_rows(reply["results"]))
-    bounds = ("_low", "_high", "series")
-    header = (
-        list(rows[0])
-        if rows
-        else [n for n in RESULTS[reply["type"]].__struct_encode_fields__ if not n.endswith(bounds)]
-    )
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    writer.writerow(header)
-    writer.writerows(zip(*(_cells([row[name] for row in rows]) for name in header), strict=True))
-
-
-def _flat_rows(results: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-    """A series becomes a row for each step."""
-    for result in results:
-        if "series" in result:
-            yield from ({"items": result["items"], **point} for point in result["series"])
-        else:
-            yield result
-
-
-def _cells(values: list[Any]) -> list[Any]:
-    """Items stay a JSON list. That reads back exactly, and a cell that starts with `[` is no formula."""
-    if not values or not isinstance(values[0], list):
-        return values
-    return _escape(msgspec.json.Encoder().encode_lines(values).decode()).split("\n")[:-1]
-
-
-def _json(value: object) -> str:
-    return _escape(msgspec.json.encode(value).decode())
-
-
-def _escape(text: str) -> str:
-    return _UNESCAPED_CONTROLS.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+    print(json_text(value), flush=True)

@@ -34,6 +34,7 @@ from worker.serving.inbox import Inbox, request_consumer
 from worker.serving.live import LiveSource
 from worker.serving.outbox import Outbox
 from worker.serving.server import Server
+from worker.serving.watcher import Watcher
 from worker.settings import Settings
 from worker.text import format_size
 from worker.warm_up import warm_up
@@ -190,7 +191,9 @@ class _Life:
         inbox, outbox = Inbox(request_consumer(settings.connection, topics), topics), Outbox(cluster, topics)
         self._start(running, "replies", outbox)
         engine = Engine(LiveSource(settings, cluster, state), settings.limits)
-        self._start(running, "requests", Server(inbox, outbox, engine, self._metrics))
+        watcher = Watcher(cluster, topics, inbox, engine, self._metrics)
+        self._start(running, "watches", watcher)
+        self._start(running, "requests", Server(inbox, outbox, engine, watcher, self._metrics))
         self._serving = ingester, inbox
 
     def _start(self, stack: ExitStack, name: str, loop: Loop) -> None:

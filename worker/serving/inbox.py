@@ -55,6 +55,8 @@ class Inbox:
         self, consumer: Consumer, topics: Topics, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.joined = False
+        self.assigned: frozenset[int] = frozenset()  # other threads may read these two
+        self.rebalances = 0
         self._consumer, self._clock = consumer, clock
         self._topic, self._group = topics.requests, topics.group("requests")
         self._progress: dict[int, _Progress] = {}
@@ -145,6 +147,7 @@ class Inbox:
         consumer.incremental_assign(partitions)
         (consumer.pause if self._paused else consumer.resume)(partitions)
         self.joined = True
+        self._note_assigned(self.assigned | {one.partition for one in partitions})
 
     def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
         for partition in self._progress.keys() & {one.partition for one in partitions}:
@@ -155,6 +158,11 @@ class Inbox:
         for partition in partitions:
             self._progress.pop(partition.partition, None)
         self._held = deque(held for held in self._held if held.message.partition() in self._progress)
+        self._note_assigned(self.assigned - {one.partition for one in partitions})
+
+    def _note_assigned(self, assigned: frozenset[int]) -> None:
+        self.assigned = assigned
+        self.rebalances += 1
 
     def _on_error(self, error: KafkaError) -> None:
         if error.code() in (KafkaError.TOPIC_AUTHORIZATION_FAILED, KafkaError.GROUP_AUTHORIZATION_FAILED):

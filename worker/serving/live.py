@@ -37,8 +37,10 @@ class LiveSource(Source):
     def wait_for(self, ends: Ends, timeout_s: float) -> bool:
         return self._state.wait_for(ends, timeout_s)
 
-    def lag(self, ends: Ends | None) -> int:
-        return self._state.lag(self._state.ends if ends is None else ends)
+    def lag(self, ends: Ends | None) -> int | None:
+        if ends is None:
+            return self._state.lag(self._state.ends) if self._state.ends_current else None
+        return self._state.lag(ends)
 
     def exact_blocks(
         self, blocks: list[Block], intervals: list[Interval], control: Control, room_bytes: int

@@ -96,14 +96,14 @@ class Outbox:
 
     def __init__(self, cluster: Cluster, topics: Topics) -> None:
         self._cluster, self._topics = cluster, topics
-        self.usual = Sender(cluster.connection.producer(_DEFAULTS, {"message.timeout.ms": 0}))
+        self._usual = Sender(cluster.connection.producer(_DEFAULTS, {"message.timeout.ms": 0}))
         self._elsewhere: Sender | None = None
         self._to_route: deque[Callable[[], None]] = deque()
         self._partitions: dict[str, tuple[int, float]] = {}
 
     @property
     def waiting_bytes(self) -> int:
-        return self.usual.waiting_bytes + (self._elsewhere.waiting_bytes if self._elsewhere else 0)
+        return self._usual.waiting_bytes + (self._elsewhere.waiting_bytes if self._elsewhere else 0)
 
     def send(
         self, request: Message, request_id: str | int | None, parts: list[bytes], on_sent: Callable[[], None]
@@ -125,12 +125,12 @@ class Outbox:
     def step(self) -> None:
         for _ in range(len(self._to_route)):
             self._to_route.popleft()()
-        self.usual.poll(_POLL_S)
+        self._usual.poll(_POLL_S)
         if self._elsewhere:
             self._elsewhere.poll(0)
 
     def close(self) -> None:
-        self.usual.flush(1)
+        self._usual.flush(1)
 
     def _send_as_usual(self, parts: list[bytes], record: dict[str, Any], on_sent: Callable[[], None]) -> None:
         def on_done(error: KafkaError | None) -> None:
@@ -139,7 +139,7 @@ class Outbox:
             on_sent()
 
         place = {"partition": 0} if record["key"] is None else {}  # without a key, the parts would scatter
-        self.usual.send(parts, record | place | {"topic": self._topics.replies}, on_done)
+        self._usual.send(parts, record | place | {"topic": self._topics.replies}, on_done)
 
     def _send_elsewhere(
         self,
@@ -173,7 +173,8 @@ class Outbox:
     def _partitions_of(self, topic: str) -> int:
         """0 for any but a reply topic, since a requester must not make the worker write elsewhere."""
         replies = self._topics.replies
-        if not topic.startswith(replies) or (topic != replies and topic in self._topics.all):
+        others = {*self._topics.all, self._topics.watches, self._topics.updates} - {replies}
+        if not topic.startswith(replies) or topic in others:
             return 0
         partitions, seen_at = self._partitions.get(topic, (0, 0.0))
         if not partitions or time.monotonic() - seen_at > _REMEMBER_S:

@@ -6,10 +6,12 @@ from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from confluent_kafka import Message
 
+from schemas.reply import StoredWatch
+from schemas.request import AboutWatches
 from worker.engine import replies, requests
 from worker.engine.answer import Answer
 from worker.engine.engine import Engine
@@ -17,6 +19,7 @@ from worker.errors import RequestError
 from worker.monitoring.metrics import Metrics
 from worker.serving.inbox import MAX_ATTEMPTS, Delivery, Inbox
 from worker.serving.outbox import Outbox
+from worker.serving.watcher import Watcher
 
 log = logging.getLogger("pbv.requests")
 
@@ -44,11 +47,12 @@ class Server:
         inbox: Inbox,
         outbox: Outbox,
         engine: Engine,
+        watcher: Watcher,
         metrics: Metrics,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._inbox, self._outbox, self._engine = inbox, outbox, engine
-        self._metrics, self._clock = metrics, clock
+        self._watcher, self._metrics, self._clock = watcher, metrics, clock
         self._open = self._open_bytes = 0
         self._sent: deque[Message] = deque()
 
@@ -87,17 +91,20 @@ class Server:
         except RequestError as error:
             self._send(opened, error.code, [replies.of_error(opened.id, error)])
             return
+        if isinstance(request, AboutWatches):
+            self._watcher.submit(request).add_done_callback(partial(self._reply, opened))
+            return
         timestamp_ms = message.timestamp()[1]
         future = self._engine.submit(request, timestamp_ms * 1000 if timestamp_ms >= 0 else None)
         future.add_done_callback(partial(self._reply, opened))
 
-    def _reply(self, opened: _Open, future: Future[Answer]) -> None:
+    def _reply(self, opened: _Open, future: Future[Any]) -> None:
         if future.cancelled():
             return
         error = future.exception()
         try:
             if not isinstance(error, RequestError):
-                self._send(opened, "ok", self._encode(future.result()))
+                self._send(opened, "ok", self._encode(opened, future.result()))
                 return
         except RequestError as too_large:
             error = RequestError(too_large.code, too_large.message)
@@ -106,7 +113,9 @@ class Server:
             error = RequestError("internal", "The worker could not send the answer. Its log has more.")
         self._send(opened, error.code, [replies.of_error(opened.id, error)])
 
-    def _encode(self, answer: Answer) -> list[bytes]:
+    def _encode(self, opened: _Open, answer: Answer | list[StoredWatch]) -> list[bytes]:
+        if not isinstance(answer, Answer):
+            return [replies.of_watches(opened.id, opened.type, answer)]
         started_s = self._clock()
         parts = replies.to_parts(answer)
         self._metrics.mining_duration.labels(answer.facts["type"]).observe(
