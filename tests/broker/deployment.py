@@ -8,7 +8,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from confluent_kafka import OFFSET_BEGINNING, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.broker.forking import Forked, run_forked
@@ -95,6 +95,16 @@ class Deployment:
 
     def create(self, topic, partitions, settings=None):
         return self.cluster.ensure(topic, partitions, settings or {}, {}, self.broker.replicas)
+
+    def configure(self, topic, settings):
+        entries = [
+            ConfigEntry(*entry, incremental_operation=AlterConfigOpType.SET) for entry in settings.items()
+        ]
+        resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=entries)
+        self.admin.incremental_alter_configs([resource])[resource].result()
+
+    def ends(self):
+        return self.cluster.ends(self.topics.input)
 
     def delete(self, topic):
         self.admin.delete_topics([topic])[topic].result()

@@ -65,7 +65,7 @@ class Node:
     def __init__(self, folder, port, properties):
         self.folder, self.port, self.logs = folder, port, folder / "logs"
         self.config = folder / "server.properties"
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
         lines = (f"{key}={value}\n" for key, value in (properties | {"log.dirs": self.logs}).items())
         self.config.write_text("".join(lines))
 

@@ -66,13 +66,21 @@ def assert_undisturbed(deployment, **settings):
     return found
 
 
-def undisturbed(deployment, memory_bytes=MEMORY_BYTES, **settings):
-    settings = Settings(memory_bytes=memory_bytes, **settings)
-    ends = deployment.cluster.ends(deployment.topics.input)
-    batch = BatchReader(settings, lambda: True).read(deployment.all_input(), dict.fromkeys(ends, 0))
-    snapshot = dict.fromkeys(ends, ())
-    for partition, gain in batch.gains.items():
-        pbv = empty_pbv(settings, len(ends), partition)
-        pbv.append(gain.columns, ends[partition])
-        snapshot[partition] = pbv.blocks
-    return [essence(reply_from(snapshot, question)) for question in QUESTIONS]
+def undisturbed(deployment, **settings):
+    return Undisturbed(**settings).after(deployment.all_input(), deployment.ends())
+
+
+class Undisturbed:
+    def __init__(self, memory_bytes=MEMORY_BYTES, **settings):
+        self._settings, self._pbvs = Settings(memory_bytes=memory_bytes, **settings), {}
+
+    def after(self, records, ends):
+        """The answers once these records have been read too."""
+        self._pbvs = self._pbvs or {number: empty_pbv(self._settings, len(ends), number) for number in ends}
+        positions = {partition: pbv.next_offset for partition, pbv in self._pbvs.items()}
+        for partition, gain in (
+            BatchReader(self._settings, lambda: True).read(records, positions).gains.items()
+        ):
+            self._pbvs[partition].append(*gain._replace(stop=ends[partition]))
+        snapshot = {partition: pbv.blocks for partition, pbv in sorted(self._pbvs.items())}
+        return [essence(reply_from(snapshot, question)) for question in QUESTIONS]
