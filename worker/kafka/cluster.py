@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from confluent_kafka import (
@@ -22,6 +23,8 @@ TIMEOUT_S = 15.0
 
 _PATIENCE_AFTER_AN_ERROR_S = 2.0
 _BROKERS_DEFAULT = -1
+_FIRST_ATTEMPT_S = 2.0
+_RETRY_S = 0.05
 _EMBEDDED_ID = "mockCluster"
 _NO_ID = ("", "AAAAAAAAAAAAAAAAAAAAAA")  # brokers from before topic ids give the zero one
 
@@ -132,12 +135,10 @@ class Cluster:
                 )
         deadline = time.monotonic() + TIMEOUT_S
         while time.monotonic() < deadline:
-            try:
-                if ends := self.ends(topic):
+            with suppress(KafkaException):
+                if ends := self.ends(topic):  # not every broker knows a new topic at once
                     return len(ends)
-            except KafkaException:
-                pass  # a new partition has no leader for a moment
-            time.sleep(0.05)
+            time.sleep(_RETRY_S)
         raise Unavailable(f"The topic {topic} has a partition without a leader.")
 
     def _create(self, topic: str, shape: tuple[int, int], settings: Mapping[str, str]) -> KafkaError | None:
@@ -153,6 +154,20 @@ class Cluster:
         which: OffsetSpec,
         timeout_s: float,
         isolation: IsolationLevel = IsolationLevel.READ_COMMITTED,
+    ) -> dict[int, int]:
+        """Asks again when a leader has changed, and soon at first, since the old one may never answer."""
+        deadline, attempt_s = time.monotonic() + timeout_s, _FIRST_ATTEMPT_S
+        while True:
+            try:
+                return self._ask_offsets(topic, which, min(attempt_s, timeout_s), isolation)
+            except KafkaException:
+                if (timeout_s := deadline - time.monotonic() - _RETRY_S) < _RETRY_S:
+                    raise
+            attempt_s = min(2 * attempt_s, TIMEOUT_S)
+            time.sleep(_RETRY_S)
+
+    def _ask_offsets(
+        self, topic: str, which: OffsetSpec, timeout_s: float, isolation: IsolationLevel
     ) -> dict[int, int]:
         def ask(partitions: int) -> dict[TopicPartition, Future[Any]]:
             wanted = {TopicPartition(topic, partition): which for partition in range(partitions)}
