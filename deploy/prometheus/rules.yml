@@ -4,7 +4,7 @@ groups:
       # A partition's series move to its new owner, and two workers may export them during a handover.
       # These rules give each partition one series that outlives its owners.
       - record: job_partition:pbv_lag_records:max
-        expr: max by (job, partition) (pbv_lag_records)
+        expr: max by (job, partition) (pbv_lag_records >= 0)
       - record: job_partition:pbv_lost_offsets:max
         expr: max by (job, partition) (pbv_lost_offsets_total)
       # Every worker describes the whole PBV, but one that is still restoring has only a part of it.
@@ -32,6 +32,38 @@ groups:
           action: >-
             Start a worker before the input's retention runs out. If one is running, /readyz says what it
             waits for.
+
+      - alert: PbvKafkaUnreachable
+        expr: pbv_kafka_reachable == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Worker {{ $labels.instance }} cannot find where the input ends."
+          action: >-
+            Check the brokers, the network, and that each partition of the input has a leader. The worker
+            goes on by itself, so don't restart it.
+
+      - alert: PbvOpenTransaction
+        # A transactional producer nearly always has one open, but then ingest still moves.
+        expr: |
+          max by (job, partition) (pbv_uncommitted_records) > 0
+          and max by (job, partition) (changes(pbv_transactions_total[2m])) == 0
+        for: 3m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} records of partition {{ $labels.partition }} wait behind a transaction."
+          action: >-
+            Answers lack these records until the transaction ends. Find its producer with
+            kafka-transactions.sh, and end or abort it.
+
+      - alert: PbvTooFewReplicas
+        expr: max by (job, topic) (pbv_missing_replicas) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.topic }} has fewer replicas than the input."
+          action: >-
+            Add replicas with kafka-reassign-partitions.sh. The checkpoint topic is the only stored copy of
+            history that the input no longer has.
 
       - alert: PbvLagGrowing
         expr: |

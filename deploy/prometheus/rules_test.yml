@@ -291,3 +291,44 @@ tests:
       - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvWatchFailing", alertstate="firing"})
         eval_time: 5m
         exp_samples: []
+
+  - name: An outage of Kafka alerts, and a leader election does not
+    interval: 1m
+    input_series:
+      - series: pbv_kafka_reachable{job="pbv", instance="a"}
+        values: 1 0 1 1 0x5
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvKafkaUnreachable", alertstate="firing"})
+        eval_time: 3m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvKafkaUnreachable", alertstate="firing"})
+        eval_time: 7m
+        exp_samples: [{labels: '{job="pbv", instance="a"}', value: 1}]
+
+  - name: A transaction that holds ingest up alerts, and a busy transactional producer does not
+    interval: 1m
+    input_series:
+      - series: pbv_uncommitted_records{job="pbv", instance="a", partition="0"}
+        values: 40x20
+      - series: pbv_transactions_total{job="pbv", instance="a", partition="0"}
+        values: 0+100x10 1000x9
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvOpenTransaction", alertstate="firing"})
+        eval_time: 10m
+        exp_samples: []
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvOpenTransaction", alertstate="firing"})
+        eval_time: 18m
+        exp_samples: [{labels: '{job="pbv", partition="0"}', value: 1}]
+
+  - name: A topic with too few replicas alerts until it has them
+    interval: 1m
+    input_series:
+      - series: pbv_missing_replicas{job="pbv", instance="a", topic="pbv.checkpoints"}
+        values: 2 2 0 0
+    promql_expr_test:
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvTooFewReplicas", alertstate="firing"})
+        eval_time: 1m
+        exp_samples: [{labels: '{job="pbv", topic="pbv.checkpoints"}', value: 1}]
+      - expr: count without (alertname, alertstate, severity) (ALERTS{alertname="PbvTooFewReplicas", alertstate="firing"})
+        eval_time: 3m
+        exp_samples: []

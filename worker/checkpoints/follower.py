@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Message, TopicPartition
+from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from worker.checkpoints import truncations
 from worker.checkpoints.format import parse_key
@@ -19,7 +19,8 @@ log = logging.getLogger("pbv.checkpoints")
 def checkpoint_consumer(connection: Connection, topics: Topics, partitions: int) -> Consumer:
     required = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
     consumer = connection.consumer(topics.group("ingest"), required, {"max.partition.fetch.bytes": 4 << 20})
-    consumer.assign([TopicPartition(topics.checkpoints, n, OFFSET_BEGINNING) for n in range(partitions)])
+    # Looking the start up would take a new consumer half a second.
+    consumer.assign([TopicPartition(topics.checkpoints, number, 0) for number in range(partitions)])
     return consumer
 
 

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+from itertools import count
 
 from confluent_kafka import KafkaException
 
@@ -10,6 +11,7 @@ from worker.checkpoints.follower import Follower
 from worker.checkpoints.state import State
 from worker.errors import START_AFRESH, Incompatible
 from worker.kafka.cluster import Cluster, same_topic
+from worker.kafka.provision import missing_replicas
 from worker.kafka.topics import Topics
 from worker.monitoring.progress import Progress
 
@@ -17,6 +19,7 @@ log = logging.getLogger("pbv.ingest")
 
 _EVERY_S = 1.0
 _TIMEOUT_S = 2.0
+_LOOKS_A_REPLICA_COUNT = 60
 
 
 class TopicMonitor:
@@ -35,6 +38,8 @@ class TopicMonitor:
         self._cluster, self._topics, self._state = cluster, topics, state
         self._follower, self._progress, self._stopping = follower, progress, stopping
         self._checkpoints_id = cluster.describe(topics.checkpoints).id
+        self.missing_replicas = missing_replicas(cluster, topics)
+        self._looks = count(1)
 
     def step(self) -> None:
         if not self._stopping.wait(_EVERY_S):
@@ -46,6 +51,8 @@ class TopicMonitor:
         try:
             self._look_at_input()
             self.look_at_checkpoints()
+            if next(self._looks) % _LOOKS_A_REPLICA_COUNT == 0:
+                self.missing_replicas = missing_replicas(self._cluster, self._topics, _TIMEOUT_S)
         except KafkaException as error:
             log.debug("Cannot describe the topics: %s", error)
             self._progress.made()  # waiting for Kafka is not being stuck, and a restart would not help

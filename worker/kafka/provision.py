@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from worker.errors import Incompatible
-from worker.kafka.cluster import Cluster
+from worker.kafka.cluster import TIMEOUT_S, Cluster
 from worker.kafka.topics import Topics
 
 log = logging.getLogger("pbv.kafka")
@@ -46,11 +46,11 @@ def create_missing(cluster: Cluster, topics: Topics) -> None:
         cluster.ensure(topic, *plan, source.replicas)
 
 
-def check(cluster: Cluster, topics: Topics) -> dict[str, int]:
-    """Refuses topics that would lose what they hold. Returns how many replicas each is short of the input."""
+def check(cluster: Cluster, topics: Topics) -> None:
+    """Refuses topics whose records would expire, and warns of those with too few replicas."""
     if cluster.embedded:
-        return {}
-    source, short = cluster.describe(topics.input), {}
+        return
+    source = cluster.describe(topics.input)
     for topic, plan in _plans(topics, source.partitions).items():
         for name, needed in plan.needed.items():
             if (found := cluster.setting(topic, name)) != needed:
@@ -58,15 +58,18 @@ def check(cluster: Cluster, topics: Topics) -> dict[str, int]:
                     f"The topic {topic} has {name}={found}, so what it holds would expire. "
                     f"Set it to {needed}, or let the worker create the topic."
                 )
-        short[topic] = missing_replicas(cluster, topic, source.replicas)
-    if any(short.values()):
+    if short := [topic for topic, count in missing_replicas(cluster, topics).items() if count]:
         log.warning(
             "These topics have fewer replicas than the %d of %s, so a broker's loss can take what they hold: "
             "%s. Add replicas with kafka-reassign-partitions.",
-            *(source.replicas, topics.input, ", ".join(topic for topic in short if short[topic])),
+            *(source.replicas, topics.input, ", ".join(short)),
         )
-    return short
 
 
-def missing_replicas(cluster: Cluster, topic: str, wanted: int) -> int:
-    return max(wanted - cluster.describe(topic).replicas, 0)
+def missing_replicas(cluster: Cluster, topics: Topics, timeout_s: float = TIMEOUT_S) -> dict[str, int]:
+    """How many replicas each of the worker's topics is short of the input."""
+    source = cluster.describe(topics.input, timeout_s)
+    return {
+        topic: max(source.replicas - cluster.describe(topic, timeout_s).replicas, 0)
+        for topic in _plans(topics, source.partitions)
+    }

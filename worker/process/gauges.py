@@ -23,7 +23,6 @@ class Gauges:
     state: State
     monitor: TopicMonitor
     memory_limit_bytes: int
-    missing_replicas: dict[str, int]
     membership: Membership | None = None
 
     def collect(self) -> Iterator[Metric]:
@@ -35,8 +34,8 @@ class Gauges:
             levels[block.level] += block.columns.size
         text = "Stored columns. One stands for about 2^level transactions."
         yield _by("level", levels, GaugeMetricFamily, "columns", text)
-        text = "How many fewer replicas than the input a topic had when the worker started."
-        yield _by("topic", self.missing_replicas, GaugeMetricFamily, "missing_replicas", text)
+        text = "How many fewer replicas than the input one of the worker's topics has."
+        yield _by("topic", self.monitor.missing_replicas, GaugeMetricFamily, "missing_replicas", text)
         exact_from = next(
             t for t in (exact_after(blocks, now_us), time_range(blocks)[0], now_us) if t is not None
         )

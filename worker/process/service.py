@@ -86,7 +86,7 @@ class _Life:
         cluster.require(topics.input, "Create it, or name another with --topic.")
         empty_pbv(settings, cluster.ensure(topics.input, 1, {}, {}))
         provision.create_missing(cluster, topics)
-        missing_replicas = provision.check(cluster, topics)
+        provision.check(cluster, topics)
         origin = Origin(cluster.describe(topics.input).id, settings.rule)
         self._state = state = State(origin, cluster.ends(topics.input))
         self._progress, self._metrics = Progress(time.monotonic), Metrics()
@@ -97,7 +97,7 @@ class _Life:
             cluster, topics, state, self._follower, self._progress, supervisor.stopping
         )
         limit_bytes = 0 if settings.max_columns else settings.memory_bytes
-        self._gauges = Gauges(state, self._monitor, limit_bytes, missing_replicas)
+        self._gauges = Gauges(state, self._monitor, limit_bytes)
         self._metrics.registry.register(self._gauges)
         self._membership: Membership | None = None
         self._serving: tuple[Ingester, Inbox] | None = None
