@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench soak
+.PHONY: demo kernels test lint bench soak
 
 demo: .venv/.installed
 	$(BIN)/pbv demo
 
-test: .venv/.installed
-	$(BIN)/pytest $(ARGS)
+kernels: .venv/.installed
+	$(BIN)/python -m worker.warm_up
+
+# Compiled first, since each of pytest's processes would do it otherwise.
+test: kernels
+	$(BIN)/pytest --numprocesses auto --dist loadgroup $(ARGS)
 
 lint: .venv/.installed
 	$(BIN)/ruff check .
@@ -21,7 +25,7 @@ bench: .venv/.installed
 	.venv-bench/bin/pip install --quiet quixstreams
 	$(BIN)/python -m tests.benchmarks $(if $(DATA),--data '$(DATA)') $(ARGS)
 
-soak: .venv/.installed
+soak: kernels
 	$(BIN)/python -m tests.soak $(ARGS)
 
 .venv/.installed: pyproject.toml

@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -14,6 +16,22 @@ def pytest_configure(config):
     if not hasattr(config, "workerinput"):
         shared.begin()
         config.add_cleanup(shared.end)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """More than there are cores, since the tests on Kafka mostly wait."""
+    return min(2 * os.cpu_count() + 1, 12)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A module's own fixtures are set up in one process only. Slow tests start first, so none ends alone."""
+    for item in items:
+        definitions = (found[-1] for found in item._fixtureinfo.name2fixturedefs.values())
+        if any(definition.scope == "module" for definition in definitions):
+            item.add_marker(pytest.mark.xdist_group(item.module.__name__))
+    items.sort(key=lambda item: not {"broker", "maven"} & set(item.fixturenames))
 
 
 def pytest_report_header():

@@ -7,7 +7,7 @@ import uuid
 from http.client import HTTPConnection
 from pathlib import Path
 
-from confluent_kafka import OFFSET_BEGINNING, TopicPartition
+from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -136,10 +136,12 @@ class Deployment:
 
     def read(self, topic):
         """Every record that a topic holds now, and perhaps some later ones."""
-        consumer = self.connection.consumer("reader", {"enable.partition.eof": True, "fetch.wait.max.ms": 10})
-        ends = self.cluster.ends(topic)
+        consumer = self.connection.consumer(
+            "reader", {"enable.partition.eof": True, "fetch.wait.max.ms": 10, "auto.offset.reset": "earliest"}
+        )
+        starts, ends = self.cluster.starts(topic), self.cluster.ends(topic)
         waiting = set(ends)
-        consumer.assign([TopicPartition(topic, number, OFFSET_BEGINNING) for number in waiting])
+        consumer.assign([TopicPartition(topic, number, starts[number]) for number in waiting])
         records = []
 
         def reached_the_end():

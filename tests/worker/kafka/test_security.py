@@ -27,8 +27,6 @@ LOGIN += 'username="admin" password="admin-secret";'
 UNSIGNED_TOKENS = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
 UNSIGNED_TOKENS += 'unsecuredLoginStringClaim_sub="admin";'
 
-pytestmark = pytest.mark.xdist_group("secured")
-
 
 @pytest.fixture(scope="module")
 def secured(maven, tmp_path_factory):
