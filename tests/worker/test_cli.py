@@ -59,6 +59,16 @@ def test_a_series_is_drawn_and_becomes_a_csv_row_for_each_step(pbv):
     ] == list("0011")
 
 
+def test_a_table_shows_20_rows_and_says_how_to_get_more(pbv):
+    shop = [[number] for number in range(30)]
+    lines = pbv(shop)[1].splitlines()
+    assert (lines[0].startswith("exact · 30 results"), "10 more" in lines[22], "--limit" in lines[22]) == (
+        True,
+    ) * 3
+    assert pbv(shop, "--limit", "25")[1].count("3.33%") == 25
+    assert pbv(shop, "--format", "csv")[1].count("\n") == 31
+
+
 def test_percentages_are_exact(pbv):
     reply = json.loads(
         pbv([["a"]] * 7 + [[]] * 93, "--minsup", "7%", "--limit", "all", "--format", "json")[1]

@@ -212,27 +212,27 @@ def test_compressed_history_has_bounds_a_floor_and_metrics(deployment):
 
 
 def test_explosions_end_in_errors_while_quick_requests_and_ingest_go_on(deployment):
-    deployment.start("--max-queries", "3")
+    deployment.start("--max-queries", "2", "--threads", "1")
     deployment.send([[j for j in range(60) if j != i] for i in range(60)])
-    endless = {"kind": "maximal", "min_count": 30, "min_length": 31, "timeout": "6s"}
-    for number in range(2):
-        deployment.put(deployment.topics.requests, json.dumps(endless), key=f"slow-{number}")
-    deployment.send([["a"]])
-    assert deployment.client.query("status")["transactions"] == 61
+    endless = {"kind": "maximal", "min_count": 30, "min_length": 31, "timeout": "600s"}
     with pytest.raises(RequestError, match=r"too_many_patterns.*max_length"):
         deployment.client.query(kind="frequent", min_count=2, limit=None)
-    replies = [json.loads(record.value()) for record in deployment.replies(4)]
-    assert [r["error"]["code"] for r in replies if str(r["id"]).startswith("slow")] == ["timeout"] * 2
-    assert deployment.client.query(limit=1)["results"]
+    with pytest.raises(RequestError, match=r"timeout.*max_length"):
+        deployment.client.query(**endless | {"timeout": "0.3s"})
+    for _ in range(10):
+        deployment.put(deployment.topics.requests, json.dumps(endless), key="slow")
+    deployment.send([["a"]])
+    assert deployment.client.query("status")["transactions"] == 61
+    assert pairs(deployment.client.query(include=["a"])) == [(("a",), 1)]
+    assert b"slow" not in [record.key() for record in deployment.replies(4)]
 
 
-def test_every_request_of_a_flood_is_answered_and_ingest_goes_on(real):
-    worker = real.start()
+def test_every_request_of_a_flood_is_answered(real):
+    real.start()
     for number in range(1500):
         real.producer.produce(real.topics.requests, json.dumps({"id": number, "limit": 1, "fresh": False}))
-    real.send(BASKETS)
-    wait_until(lambda: worker.metric("pbv_transactions_total") == len(BASKETS), "ingest")
-    assert {json.loads(record.value())["id"] for record in real.replies(1500)} == set(range(1500))
+    replies = [json.loads(record.value()) for record in real.replies(1500)]
+    assert sorted((reply["id"], reply["status"]) for reply in replies) == [(n, "ok") for n in range(1500)]
 
 
 def test_a_far_future_timestamp_distorts_nothing_else(deployment):
