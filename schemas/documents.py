@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from schemas.reply import RESULTS, ErrorReply, Reply, WatchesReply
-from schemas.request import AnyRequest
+from schemas.request import AnyRequest, Itemsets
 from schemas.transaction import Basket, Transaction
 
 FOLDER = Path(__file__).parent
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
-_MESSAGES: dict[str, list[Any]] = {
+MESSAGES: dict[str, list[Any]] = {
     "transaction": [Transaction, Basket],
     "request": list(AnyRequest.__args__),
     "reply": [*(Reply[result] for result in RESULTS.values()), WatchesReply, ErrorReply],  # type: ignore[valid-type]
@@ -33,17 +33,17 @@ _ROUTING = {
 def documents() -> dict[str, str]:
     """The text of each file, by name."""
     files = {"asyncapi.json": _asyncapi()}
-    for name in _MESSAGES:
-        schema, definitions = _schema(name, "#/$defs/{name}")
+    for name in MESSAGES:
+        schema, definitions = schema_of(name, MESSAGES[name], "#/$defs/{name}")
         files[f"{name}.schema.json"] = {"$schema": _DIALECT, **schema, "$defs": definitions}
     return {
         name: msgspec.json.format(msgspec.json.encode(body)).decode() + "\n" for name, body in files.items()
     }
 
 
-def _schema(message: str, reference: str) -> tuple[dict[str, Any], dict[str, Any]]:
-    forms, definitions = msgspec.json.schema_components(_MESSAGES[message], ref_template=reference)
-    if message == "request":
+def schema_of(message: str, kinds: list[Any], reference: str) -> tuple[dict[str, Any], dict[str, Any]]:
+    forms, definitions = msgspec.json.schema_components(kinds, ref_template=reference)
+    if Itemsets in kinds:
         definitions["Itemsets"]["required"].remove("type")
     return {"title": f"pbv-worker {message}", "anyOf": forms}, definitions
 
@@ -51,9 +51,9 @@ def _schema(message: str, reference: str) -> tuple[dict[str, Any], dict[str, Any
 def _asyncapi() -> dict[str, Any]:
     messages: dict[str, Any] = {}
     schemas: dict[str, Any] = {}
-    for name in _MESSAGES:
+    for name in MESSAGES:
         # Requests and replies each have a type named Support.
-        payload, definitions = _schema(name, f"#/components/schemas/{name}.{{name}}")
+        payload, definitions = schema_of(name, MESSAGES[name], f"#/components/schemas/{name}.{{name}}")
         messages[name] = {"contentType": "application/json", "payload": payload}
         schemas |= {f"{name}.{kind}": definition for kind, definition in definitions.items()}
     for name, headers in (("request", _ECHOED | _ROUTING), ("reply", _ECHOED)):

@@ -1,4 +1,4 @@
-"""Text for people: sizes, and users' text made safe to show."""
+"""Text for people: sizes, addresses, and users' text made safe to show."""
 
 import re
 
@@ -37,6 +37,13 @@ def parse_size(text: str, option: str) -> int:
     if not (match := _SIZE.fullmatch(text.strip())):
         raise UsageError(f"{option} must be a size such as 512MiB, 2GB or 4096000, got {text!r:.80}.")
     return int(float(match[1]) * _UNITS[(match[2] or "").lower()])
+
+
+def parse_address(text: str, option: str) -> tuple[str, int]:
+    host, _, port = text.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 1 << 16):
+        raise UsageError(f"{option} must be HOST:PORT, such as 127.0.0.1:9000, got {text!r:.80}.")
+    return host.strip("[]"), int(port)
 
 
 def format_size(size: float) -> str:

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from miner.errors import InvalidInput
-from worker.cli import demo, query, run, send, watch
+from worker.cli import demo, query, run, send, serve, watch
 from worker.cli.groups import StrictCommand, with_groups
 from worker.errors import UsageError, WorkerError
 from worker.text import printable
@@ -30,6 +30,7 @@ for command, example in (
     (run.run, run.EXAMPLE),
     (send.send, send.EXAMPLE),
     (query.query, query.EXAMPLE),
+    (serve.serve, serve.EXAMPLE),
 ):
     app.command(cls=StrictCommand, epilog=f"\b\nExamples:\n{example}")(with_groups(command))
 app.add_typer(watch.app, name="watch")

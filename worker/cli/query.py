@@ -7,7 +7,7 @@ import typer
 
 from schemas.request import QUERIES
 from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
-from worker.cli.request_flags import RequestFlags, in_flag_names, read_flags
+from worker.cli.request_flags import RequestFlags, command_line, in_flag_names, read_flags
 from worker.errors import UsageError
 from worker.output.printing import Format, check_destination, print_answer, print_reply
 from worker.output.table import SHOWN_ROWS
@@ -33,7 +33,10 @@ def query(
     kafka: KafkaOptions,
     type: Annotated[Type, typer.Argument(help="What to ask.")] = "itemsets",
     format: Annotated[
-        Format, flag("--format", "json is the reply. csv is for programs, and spreadsheet is CSV for people.")
+        Format,
+        flag(
+            "--format", "json is the reply. csv is for programs, spreadsheet for people. html has a picture."
+        ),
     ] = "table",
     file: Annotated[Path | None, flag("--file", "Answer from this file, with no broker.", "FILE")] = None,
 ) -> None:
@@ -41,15 +44,16 @@ def query(
     asked = read_flags(request, type)
     check_destination(format)
     most_rows = SHOWN_ROWS if "limit" in QUERIES[type].__struct_fields__ and "limit" not in asked else None
+    command = command_line(["--file", file.name] if file else [], {"type": type, **asked})
     with in_flag_names():
         if file:
             from worker.cli.offline import answer_from_file
 
             answer = answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked})
-            print_answer(answer, format, most_rows)
+            print_answer(answer, format, most_rows, command)
         elif layout != FileFlags():
             raise UsageError("The flags that describe a file need --file.")
         else:
             with kafka.client() as client:
                 reply = client.query(type, **asked)
-            print_reply(reply, format, most_rows)
+            print_reply(reply, format, most_rows, command)

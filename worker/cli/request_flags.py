@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import shlex
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import make_dataclass
@@ -63,6 +64,10 @@ def read_flags(flags: object, type: str) -> dict[str, Any]:
         if field.required and field.name not in fields:
             raise UsageError(f"{type} needs {_Flag(field).name} {field.form}. {field.description}")
     return fields
+
+
+def command_line(data_flags: list[str], request: Mapping[str, Any]) -> str:
+    return shlex.join(["pbv", "query", *to_flags(request), *data_flags])
 
 
 def to_flags(fields: Mapping[str, Any]) -> list[str]:

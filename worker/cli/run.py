@@ -18,7 +18,7 @@ from worker.kafka.connection import Connection, clear_errors
 from worker.kafka.topics import Topics
 from worker.monitoring import logs
 from worker.settings import Settings
-from worker.text import parse_size
+from worker.text import parse_address, parse_size
 
 EXAMPLE = """\
   pbv run -b kafka:9092 --topic orders --items-field lines.sku --sequence-field customer --memory 1GiB"""
@@ -129,7 +129,7 @@ def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions)
         max_columns=options.max_columns,
         schedule=options.schedule,
         rule=options.rule,
-        metrics_address=_address(options.metrics_address),
+        metrics_address=parse_address(options.metrics_address, "--metrics-address"),
         limits=_limits(options),
     )
 
@@ -148,10 +148,3 @@ def _limits(options: WorkerOptions) -> Limits:
         memory_bytes=memory_bytes,
         replay_memory_bytes=parse_size(options.replay_memory, "--replay-memory"),
     )
-
-
-def _address(text: str) -> tuple[str, int]:
-    host, _, port = text.rpartition(":")
-    if not (host and port.isdecimal() and int(port) < 1 << 16):
-        raise UsageError(f"--metrics-address must be HOST:PORT, such as 0.0.0.0:9464, got {text!r:.80}.")
-    return host.strip("[]"), int(port)

@@ -12,33 +12,41 @@ from worker.text import json_text, printable
 if TYPE_CHECKING:
     from worker.engine.answer import Answer
 
-Format = Literal["table", "json", "csv", "spreadsheet", "parquet"]
+Format = Literal["table", "json", "csv", "spreadsheet", "parquet", "html"]
 
 
 def check_destination(format: Format) -> None:
     if format == "parquet" and sys.stdout.isatty():
         raise UsageError("Parquet is not text. Send it to a file, as with > results.parquet.")
+    if format == "html" and sys.stdout.isatty():
+        raise UsageError("A report is a web page. Send it to a file, as with > report.html.")
 
 
-def print_reply(reply: dict[str, Any], format: Format, most_rows: int | None = None) -> None:
-    """`most_rows` applies to a table."""
+def print_reply(reply: dict[str, Any], format: Format, most_rows: int | None = None, asked: str = "") -> None:
+    """`most_rows` applies to a table. `asked` is the question, which a report repeats."""
     if format == "table":
         print_table(reply | {"results": reply["results"][:most_rows]}, len(reply["results"]))
     elif format == "json":
         print_json(reply)
+    elif format == "html":
+        from worker.output.report import report
+
+        sys.stdout.buffer.write(report(reply, asked).encode())
     else:
         from worker.engine.answer import Answer
 
         print_answer(Answer.of_reply(reply), format)
 
 
-def print_answer(answer: "Answer", format: Format, most_rows: int | None = None) -> None:
+def print_answer(answer: "Answer", format: Format, most_rows: int | None = None, asked: str = "") -> None:
     from worker.engine import replies
 
     if format == "table":
         print_table(replies.to_dict(answer.head(most_rows)), answer.table.num_rows)
     elif format == "json":
         print_json(msgspec.Raw(replies.to_json(answer)))
+    elif format == "html":
+        print_reply(replies.to_dict(answer), format, asked=asked)
     else:
         from worker.output import sheets
 

@@ -1,0 +1,180 @@
+"""A reply made ready for a web page: a figure, a table and the facts, in words for someone new to mining.
+
+Every string is plain text, except inside the figure, where users' text is already escaped for Plotly.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+from miner.figures import draw
+from miner.figures.parts import Row, percent
+
+
+class Heading(Struct):
+    title: str
+    meaning: str
+
+
+class Cell(Struct, omit_defaults=True):
+    """order is what the column sorts by, and null sorts as the highest."""
+
+    text: str
+    order: float | None
+    bounds: str = ""
+
+
+class Line(Struct):
+    """pattern holds groups of items, each of which leads to the next."""
+
+    pattern: list[list[str]]
+    cells: list[Cell]
+
+
+class View(Struct):
+    """threshold is the support that was applied. The first heading is that of the patterns."""
+
+    exact: bool
+    truncated: bool
+    threshold: float | None
+    facts: list[str]
+    notes: list[str]
+    figure: dict[str, Any]
+    headings: list[Heading]
+    lines: list[Line]
+
+
+class _Column(NamedTuple):
+    field: str
+    title: str
+    meaning: str
+    spell: Callable[[Any], str]
+    missing: str = ""
+
+
+class _Table(NamedTuple):
+    title: str
+    meaning: str
+    pattern: Callable[[Row], list[list[str]]]
+    columns: list[_Column]
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:,.0f}\N{MULTIPLICATION SIGN}" if ratio >= 100 else f"{ratio:.3g}\N{MULTIPLICATION SIGN}"
+
+
+def _span(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.3g} {unit}"
+    return f"{seconds:.3g} s"
+
+
+def _items(row: Row) -> list[list[str]]:
+    return [row["items"]]
+
+
+_WHOLE = "{:,}".format
+_COUNT = _Column("count", "Count", "How many of those counted hold all of it.", _WHOLE)
+_SUPPORT = _Column("support", "Support", "The count as a share of all that were counted.", percent)
+_CHANCES = [
+    _Column("confidence", "Confidence", "How often the item after the arrow comes with the others.", percent),
+    _Column("lift", "Lift", "How many times likelier that is than usual. 1 means no connection.", _times),
+    _COUNT,
+]
+_SETS = _Table("Items", "Items that are in one transaction together.", _items, [_COUNT, _SUPPORT])
+_TABLES = {
+    "itemsets": _SETS,
+    "support": _SETS,
+    "rules": _Table(
+        "Rule",
+        "Where the items before the arrow are, the one after it tends to be too. It need not be the cause.",
+        lambda row: [row["antecedent"], row["consequent"]],
+        _CHANCES,
+    ),
+    "recommend": _Table(
+        "Because → suggestion",
+        "The basket's items that give the reason, and the item that they suggest.",
+        lambda row: [row["because"], [row["item"]]],
+        _CHANCES,
+    ),
+    "compare": _SETS._replace(
+        columns=[
+            _Column("baseline_support", "Baseline", "The share that holds it in the baseline.", percent),
+            _SUPPORT,
+            _Column("growth", "Growth", "The support divided by the baseline's.", _times, "new"),
+            _Column(
+                "z", "Evidence", "The z score. Beyond ±4, chance is a poor explanation.", "{:+.1f}".format
+            ),
+        ]
+    ),
+    "sequences": _Table(
+        "Path",
+        "Steps that one customer or visitor took in this order.",
+        lambda row: row["elements"],
+        [_COUNT._replace(meaning="How many customers, visitors or sessions took this path."), _SUPPORT],
+    ),
+    "funnel": _Table(
+        "Step",
+        "Each counts only after those above it.",
+        _items,
+        [
+            _COUNT._replace(meaning="How many customers, visitors or sessions got this far."),
+            _Column("conversion", "Conversion", "The share of the step before that got here.", percent),
+            _Column(
+                "median_seconds", "Median time", "Half got here within this, from the first step.", _span
+            ),
+        ],
+    ),
+    "status": _Table(
+        "Partition",
+        "A partition of the input topic.",
+        lambda row: [[str(row["partition"])]],
+        [
+            _Column("transactions", "Transactions", "How many it has read.", _WHOLE),
+            _Column("bytes", "Bytes", "The memory that its history takes.", _WHOLE),
+            _Column("compressions", "Compressions", "How often older history was halved.", _WHOLE),
+        ],
+    ),
+}
+_FACTS = {
+    "baseline_transactions": "{:,} in the baseline",
+    "sequences": "{:,} sequences",
+    "rejected": "{:,} records rejected",
+    "lost_offsets": "{:,} records lost",
+    "lag": "{:,} records not yet read",
+}
+
+
+def view_of(reply: dict[str, Any]) -> View:
+    table, rows = _TABLES[reply["type"]], reply["results"]
+    base = reply.get("sequences") or reply["transactions"]
+    facts = [_counted(len(rows), "result"), _counted(reply["transactions"], "transaction")]
+    facts += [text.format(reply[name]) for name, text in _FACTS.items() if reply.get(name)]
+    return View(
+        exact=reply["exact"],
+        truncated=reply["truncated"],
+        threshold=reply["min_count"] / base if reply.get("min_count") and base else None,
+        facts=facts,
+        notes=reply.get("notes", []),
+        figure=draw(reply["type"], rows, reply["exact"]),
+        headings=[Heading(part.title, part.meaning) for part in (table, *table.columns)],  # type: ignore[attr-defined]
+        lines=[
+            Line(table.pattern(row), [_cell(row, column, reply["exact"]) for column in table.columns])
+            for row in rows
+        ],
+    )
+
+
+def _cell(row: Row, column: _Column, exact: bool) -> Cell:
+    if (value := row[column.field]) is None:
+        return Cell(column.missing, None)
+    low, high = (row.get(f"{column.field}_{end}") for end in ("low", "high"))
+    if exact or low is None or high is None:
+        return Cell(column.spell(value), value)
+    return Cell(f"≈ {column.spell(value)}", value, f"{column.spell(low)} to {column.spell(high)}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,1 @@
+"""`pbv serve`: the HTTP API, and the explorer's page."""
