@@ -65,8 +65,20 @@ services:
 
   worker-2:
     <<: *worker
-    ports: ["127.0.0.1:9465:9464"]
+    ports: ["127.0.0.1:9466:9464"]
     volumes: ["kernels-2:/var/cache/pbv"]
+
+  explorer:
+    <<: *pbv
+    command: [serve]
+    ports: ["127.0.0.1:9465:9465"]
+    environment:
+      PBV_BOOTSTRAP_SERVERS: kafka:19092
+      PBV_ADDRESS: 0.0.0.0:9465
+      # From your shell. Without one, the service makes one up and prints a link that holds it.
+      PBV_TOKEN:
+    healthcheck:
+      disable: true
 
   producer:
     <<: *pbv

@@ -3,6 +3,8 @@ kind: Kustomization
 resources:
   - deployment.yaml
   - disruption-budget.yaml
+  - explorer.yaml
+  - explorer-service.yaml
   - service.yaml
 images:
   - name: pbv-worker

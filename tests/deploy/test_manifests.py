@@ -21,6 +21,8 @@ POD = load("kubernetes/deployment.yaml")["spec"]["template"]
 (CONTAINER,) = POD["spec"]["containers"]
 POD_VARIABLES = {variable["name"]: variable["value"] for variable in CONTAINER["env"]}
 RUN = typer.main.get_command(app).commands["run"]
+SERVE = typer.main.get_command(app).commands["serve"]
+EXPLORER = load("kubernetes/explorer.yaml")["spec"]["template"]
 
 IDLE_BYTES, INGEST_FACTOR, QUERY_FACTOR = 250 << 20, 1.5, 13
 
@@ -43,6 +45,7 @@ def test_compose_accepts_its_file():
 
 def test_compose_publishes_ports_on_loopback_only():
     ports = [port for service in SERVICES.values() for port in service.get("ports", [])]
+    assert len({port.split(":")[1] for port in ports}) == len(ports)
     assert {port.split(":")[0] for port in ports} == {"127.0.0.1"}
 
 
@@ -76,9 +79,9 @@ def test_the_build_context_holds_what_the_dockerfile_copies():
 
 
 @pytest.mark.parametrize("name", ["Dockerfile", "compose.yaml", "kubernetes/deployment.yaml"])
-def test_every_variable_is_an_option_of_run(name):
+def test_every_variable_is_an_option(name):
     used = set(re.findall(r"\bPBV_[A-Z_]+", (DEPLOY / name).read_text()))
-    assert set() < used <= {option.envvar for option in RUN.params}
+    assert set() < used <= {option.envvar for option in RUN.params + SERVE.params}
 
 
 def test_every_flag_that_an_alert_recommends_is_an_option_of_run():
@@ -116,7 +119,20 @@ def test_the_pod_fits_the_image_and_every_selector_finds_it():
     assert f"KERNEL_CACHE={CONTAINER['volumeMounts'][0]['mountPath']} " in DOCKERFILE
     for name in load("kubernetes/kustomization.yaml")["resources"]:
         selector = load(f"kubernetes/{name}")["spec"]["selector"]
-        assert selector.get("matchLabels", selector) == POD["metadata"]["labels"]
+        assert (
+            selector.get("matchLabels", selector)
+            == (EXPLORER if "explorer" in name else POD)["metadata"]["labels"]
+        )
+
+
+def test_the_explorer_listens_on_its_port_and_takes_its_token_from_a_secret():
+    (container,) = EXPLORER["spec"]["containers"]
+    variables = {variable["name"]: variable for variable in container["env"]}
+    assert container["args"] == SERVICES["explorer"]["command"] == ["serve"]
+    assert variables.keys() <= {option.envvar for option in SERVE.params}
+    assert "secretKeyRef" in variables["PBV_TOKEN"]["valueFrom"]
+    assert variables["PBV_ADDRESS"]["value"] == f"0.0.0.0:{container['ports'][0]['containerPort']}"
+    assert EXPLORER["metadata"]["labels"] != POD["metadata"]["labels"]
 
 
 def test_the_dashboard_leads_with_compressions_latency_and_lag():
