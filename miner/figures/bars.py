@@ -29,8 +29,8 @@ from miner.figures.parts import (
 Bounds = Sequence[tuple[float, float]]
 
 _MOST_LINES = 10
-_LINE_PX = 46
-_NAME_LENGTH = 58
+_LINE_PX, _ROOMY_LINE_PX = 43, 62
+_NAME_LENGTH = 52
 _ESTIMATED = " Hatched bars and hollow dots are estimates, and whiskers their 95% bounds."
 
 
@@ -40,7 +40,13 @@ def counts(rows: Rows, exact: bool) -> Figure:
     details = [f"{percent(row['support'])} · {counted(row, exact)}" for row in shown]
     supports = [row["support"] for row in shown]
     bar = _bars(names, details, supports, exact) | _whiskers(supports, list(map(support_bounds, shown)))
-    return _lines(names, [bar], "The share that holds each." + first_of(len(shown), rows), exact)
+    return _lines(
+        names,
+        list(map(percent, supports)),
+        [bar],
+        "The share that holds each." + first_of(len(shown), rows),
+        exact,
+    )
 
 
 def rules(rows: Rows, exact: bool) -> Figure:
@@ -70,7 +76,8 @@ def changes(rows: Rows, exact: bool) -> Figure:
     end |= _whiskers(after, list(map(support_bounds, shown)))
     caption = "Grey is the share in the baseline. Green has risen from there, and orange has fallen."
     traces = [_spans(before, after, colours), start, end]
-    return _lines(names, traces, caption + first_of(len(shown), rows), exact)
+    values = [f"{percent(old)} → {percent(new)}" for old, new in zip(before, after, strict=True)]
+    return _lines(names, values, traces, caption + first_of(len(shown), rows), exact)
 
 
 def funnel(rows: Rows, exact: bool) -> Figure:
@@ -88,9 +95,7 @@ def funnel(rows: Rows, exact: bool) -> Figure:
     caption = (
         "Blue is who got this far, of those who took the first step. Orange is who dropped out before it."
     )
-    return _lines(
-        names, [lost, bar], caption, exact, line_px=68, values=[percent(share) for share in reached]
-    )
+    return _lines(names, list(map(percent, reached)), [lost, bar], caption, exact)
 
 
 def levels(partitions: Rows, _exact: bool) -> Figure:
@@ -102,7 +107,7 @@ def levels(partitions: Rows, _exact: bool) -> Figure:
     names = [f"1 in {1 << number:,} kept" if number else "All kept" for number in numbers]
     details = [f"{held[number]:,} transactions" for number in numbers]
     bar = _bars(names, details, [held[number] / max(held.total(), 1) for number in numbers], exact=True)
-    return _lines(names, [bar], "The share of history that is stored at each level.", exact=True)
+    return _lines(names, details, [bar], "The share of history that is stored at each level.", exact=True)
 
 
 def _chances(rows: Rows, names: list[str], caption: str, exact: bool) -> Figure:
@@ -115,7 +120,7 @@ def _chances(rows: Rows, names: list[str], caption: str, exact: bool) -> Figure:
     ]
     end = _dots(names, details, given, MAIN, exact) | _whiskers(given, list(map(_confidence_bounds, shown)))
     traces = [_spans(usual, given, [MAIN] * len(shown)), _dots(names, details, usual, MUTED, exact), end]
-    return _lines(names, traces, caption + first_of(len(shown), rows), exact)
+    return _lines(names, list(map(percent, given)), traces, caption + first_of(len(shown), rows), exact)
 
 
 def _confidence_bounds(row: Row) -> tuple[float, float]:
@@ -124,23 +129,15 @@ def _confidence_bounds(row: Row) -> tuple[float, float]:
     return row["confidence_low"], row["confidence_high"]
 
 
-def _lines(
-    names: list[str],
-    traces: list[Trace],
-    caption: str,
-    exact: bool,
-    line_px: int = _LINE_PX,
-    values: list[str] | None = None,
-) -> Figure:
-    texts = [label(name, _NAME_LENGTH) for name in names]
+def _lines(names: list[str], values: list[str], traces: list[Trace], caption: str, exact: bool) -> Figure:
     titles = {
         "type": "scatter",
         "mode": "text",
         "x": [0] * len(names),
         "y": [line - 0.42 for line in range(len(names))],
-        "text": [f"{text}  <b>{value}</b>" for text, value in zip(texts, values, strict=True)]
-        if values
-        else texts,
+        "text": [
+            f"{label(name, _NAME_LENGTH)}  <b>{value}</b>" for name, value in zip(names, values, strict=True)
+        ],
         "textposition": "middle right",
         "cliponaxis": False,
         "hoverinfo": "skip",
@@ -148,10 +145,10 @@ def _lines(
     return figure(
         [*traces, titles],
         caption + _ESTIMATED * (not exact),
-        height=len(names) * line_px + 44,
+        height=len(names) * (_LINE_PX if len(names) > 5 else _ROOMY_LINE_PX) + 44,
         barmode="overlay",
         margin={"l": 14, "r": 18, "t": 4, "b": 8},
-        xaxis=axis(tickformat=".3~%", rangemode="nonnegative", zeroline=False, nticks=6),
+        xaxis=axis(tickformat=".3~%", rangemode="nonnegative", zeroline=False, nticks=6, side="top"),
         yaxis=HIDDEN_AXIS | {"range": [len(names) - 0.6, -0.75]},
     )
 

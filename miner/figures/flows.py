@@ -6,6 +6,7 @@ from itertools import pairwise
 from miner.figures import bars
 from miner.figures.parts import (
     COLOURS,
+    MUTED,
     Figure,
     Rows,
     counted,
@@ -18,7 +19,7 @@ from miner.figures.parts import (
 
 Stop = tuple[int, str]  # a place in a pattern, and the element there
 
-_MOST_RIBBONS = 24
+_MOST_RIBBONS = 18
 _MOST_PLACES = 5
 
 
@@ -49,11 +50,8 @@ def sequences(rows: Rows, exact: bool) -> Figure:
             "source": [stops.index(source) for source, _ in ribbons],
             "target": [stops.index(target) for _, target in ribbons],
             "value": [row["count"] for row in patterns],
-            "color": [faint(colours[name], 0.3 if exact else 0.12) for (_, name), _ in ribbons],
-            "line": {
-                "color": [faint(colours[name], 0.7) for (_, name), _ in ribbons],
-                "width": int(not exact),
-            },
+            "color": [faint(colours[name], 0.3 if exact else 0.16) for (_, name), _ in ribbons],
+            "line": {"color": faint(MUTED, 0.55), "width": 0 if exact else 0.7},
             "label": [
                 f"<b>{label(' → '.join(map(together, row['elements'])))}</b><br>{counted(row, exact)}"
                 for row in patterns

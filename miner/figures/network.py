@@ -68,7 +68,7 @@ def itemsets(rows: Rows, exact: bool) -> Figure:
         **hovering((_described(rows, number, exact) for number in links.values()), links.values()),
     }
     caption = "A line joins items that occur together, and a thicker one means more often."
-    caption += " Dotted lines are estimates." * (not exact)
+    caption += " Dashed lines are estimates." * (not exact)
     return figure(
         [*_lines(points[ends], counts, exact), handles, dots],
         caption + first_of(shown, rows),
@@ -104,7 +104,7 @@ def _lines(segments: np.ndarray, counts: np.ndarray, exact: bool) -> list[Trace]
             "mode": "lines",
             "x": [x for ends in segments[grades == grade, :, 0].tolist() for x in (*ends, None)],
             "y": [y for ends in segments[grades == grade, :, 1].tolist() for y in (*ends, None)],
-            "line": {"width": width, "color": faint(MUTED, 0.4), "dash": "solid" if exact else "dot"},
+            "line": {"width": width, "color": faint(MUTED, 0.5), "dash": "solid" if exact else "7px,3px"},
             "hoverinfo": "skip",
         }
         for grade, width in enumerate(_THICKNESSES_PX)

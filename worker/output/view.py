@@ -170,10 +170,17 @@ def view_of(reply: dict[str, Any]) -> View:
 def _cell(row: Row, column: _Column, exact: bool) -> Cell:
     if (value := row[column.field]) is None:
         return Cell(column.missing, None)
-    low, high = (row.get(f"{column.field}_{end}") for end in ("low", "high"))
-    if exact or low is None or high is None:
+    # A support is as certain as its count, and one side of a comparison may be exact.
+    bounded = column.field.replace("support", "count")
+    low, high = row.get(f"{bounded}_low"), row.get(f"{bounded}_high")
+    if exact or column.field == "z" or (low is not None and low == high):
         return Cell(column.spell(value), value)
-    return Cell(f"≈ {column.spell(value)}", value, f"{column.spell(low)} to {column.spell(high)}")
+    has_bounds = bounded == column.field and low is not None and high is not None
+    return Cell(
+        f"≈ {column.spell(value)}",
+        value,
+        f"{column.spell(low)} to {column.spell(high)}" if has_bounds else "",
+    )
 
 
 def _counted(count: int, noun: str) -> str:

@@ -58,6 +58,7 @@ export function answerPanel(container, onpick) {
       fill(facts, verdict(view), el("span", {}, view.facts.join(" · ")), more, exactly);
       fill(notes, view.notes.map((note) => el("li", {}, note)));
       fill(caption, (picture.ariaLabel = view.figure.layout.meta.caption));
+      results.className = `results ${request.type}`;
       sort();
       if (!results.isConnected) fill(container, facts, notes, results);
       await draw(picture, view.figure, onpick, signal);

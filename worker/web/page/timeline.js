@@ -25,7 +25,7 @@ export function timeline(container) {
   const columns = el("div.bars");
   const marks = { period: el("div.mark.period"), baseline: el("div.mark.baseline") };
   const plot = el("div.plot", { onpointerdown: press, onpointermove: move, onpointerup: release, onpointercancel: cancel,
-    onpointerleave: () => describe() }, columns, marks.baseline, marks.period);
+    onpointerleave: () => describe() }, columns, marks.period, marks.baseline);
   const ticks = el("div.ticks", { "aria-hidden": true });
   const readout = el("span.readout");
   const legend = el("span.legend", {}, el("i.key.exact"), "Exact", el("i.key.estimated"), term("Estimated", ESTIMATED));
@@ -104,10 +104,10 @@ export function timeline(container) {
     fill(columns, bars.map(({ count, level }) =>
       el(level ? "i.estimated" : "i", { style: `height: ${count ? Math.max((100 * count) / tallest, 2) : 0}%; --level: ${level}` })));
     const [start, stop] = extent();
-    const most = Math.max(plot.clientWidth / 110, 2);
+    const most = Math.max(plot.clientWidth / 70, 2);
     const step = source.timed ? lengthOf(stepFor(stop - start, most)) : 10 ** Math.ceil(Math.log10((stop - start) / most));
     const places = Array.from({ length: Math.ceil((stop - start) / step) }, (_, n) => (Math.ceil(start / step) + n) * step);
-    fill(ticks, places.filter((at) => shareOf(at) < 0.9).map((at) => el("span", { style: `left: ${100 * shareOf(at)}%` }, nameOf(at, step))));
+    fill(ticks, places.filter((at) => (1 - shareOf(at)) * plot.clientWidth > 60).map((at) => el("span", { style: `left: ${100 * shareOf(at)}%` }, nameOf(at, step))));
     legend.hidden = !bars.some((bar) => bar.level);
   }
 
@@ -188,10 +188,8 @@ async function volume(state, signal) {
   const step = stepFor(stop - start, MOST_BARS);
   const rounded = (place, how) => iso(how(place / lengthOf(step)) * lengthOf(step));
   const interval = { from: rounded(start, Math.floor), to: rounded(stop, Math.ceil) };
-  // Any set's series says how many transactions each step has.
-  const { name, commonest } = source.fields.reduce((a, b) => (b.values && b.values < a.values ? b : a));
-  const itemsets = [[commonest[0]?.value ?? name]];
-  const { results } = await query({ type: "support", itemsets, over: [name], step, interval, where: state.where }, signal);
+  // The series of any set says how many transactions each step has.
+  const { results } = await query({ type: "support", itemsets: [["any"]], step, interval, where: state.where }, signal);
   return results[0].series.map((point) => {
     const [start, stop] = [point.from, point.to].map(placeOf);
     const levels = source.levels.filter((one) => one.start < stop && start < one.stop).map((one) => one.level);
