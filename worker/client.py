@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -68,7 +69,7 @@ class Client:
         self._exchange: Exchange | None = None
 
     def send(self, transactions: Iterable[Iterable[str | int] | Mapping[str, Any]]) -> int:
-        """Sends lists of items, or objects in the transaction format. Returns how many Kafka acknowledged."""
+        """Sends lists of items, or objects such as transactions. Returns how many Kafka acknowledged."""
         return self.send_records(map(_record, transactions))
 
     def send_records(
@@ -114,8 +115,8 @@ class Client:
 
         An error reply raises `RequestError`.
         """
-        request = requests.parse(msgspec.json.encode({"type": type, "id": uuid.uuid4().hex[:12], **fields}))
-        return Reply(self._ask(request))
+        fields = {"type": type, "id": uuid.uuid4().hex[:12], **fields}
+        return Reply(self._ask(requests.parse(msgspec.json.encode(fields, enc_hook=_plain))))
 
     def updates(self, from_beginning: bool = False) -> Iterator[Reply]:
         """The watches' updates as they come, for ever. A failing watch's has the status `error`."""
@@ -130,9 +131,8 @@ class Client:
                 consumer.assign([TopicPartition(topic, *place) for place in offsets.items()])
                 while True:
                     for message in poll_batch(consumer, 64, timeout_s=0.2):
-                        if (
-                            error := message.error()
-                        ) and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
+                        error = message.error()
+                        if error and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
                             raise KafkaException(error)
                         if not error and (update := assembly.add(message.value() or b"")):
                             yield Reply(update)
@@ -163,10 +163,26 @@ class Client:
 
 
 def _record(transaction: Iterable[str | int] | Mapping[str, Any]) -> Record:
+    """An object goes whole, since the worker may read fields from it. One with `items` is checked."""
     try:
-        checked = msgspec.convert(msgspec.to_builtins(transaction), Transaction | Basket)
+        plain = msgspec.to_builtins(transaction, enc_hook=_plain)
+        if not isinstance(plain, dict) or "items" in plain:
+            msgspec.convert(plain, Transaction | Basket)
     except (msgspec.ValidationError, TypeError) as error:
         raise UsageError(f"{transaction!r:.80} is not a transaction: {error}.") from None
-    sequence = checked.sequence if isinstance(checked, Transaction) else None
+    sequence = plain.get("sequence") if isinstance(plain, dict) else None
     # One partition for a sequence keeps its elements in order where their times are equal.
-    return None if sequence is None else str(sequence).encode(), msgspec.json.encode(checked)
+    return None if sequence is None else str(sequence).encode(), msgspec.json.encode(plain)
+
+
+def _plain(value: Any) -> Any:
+    """What JSON takes in place of a value from pandas or numpy."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, Mapping):
+        return dict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    raise TypeError(f"{type(value).__name__} is not a type that JSON has")

@@ -152,7 +152,7 @@ groups:
         annotations:
           summary: "The watch {{ $labels.watch }} reports {{ $value }} patterns."
           action: >-
-            Run pbv watch tail --from-beginning to see which patterns it reports.
+            Its last update names the patterns. Read the updates topic, as pbv watch tail does.
 
       - alert: PbvWatchFailing
         expr: max by (job, watch) (pbv_watch_failing) > 0

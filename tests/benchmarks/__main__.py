@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import accuracy, chart, itemsets, operations, sequences, streaming, waits
+from tests.benchmarks import accuracy, chart, export, itemsets, operations, sequences, streaming, waits
 from worker.warm_up import warm_up
 
 SECTIONS = {
     section.__name__: section
     for section in (
         *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
-        *(waits.scaling, waits.library, waits.commands, operations.operations, operations.memory),
+        *(waits.scaling, waits.library, waits.commands, export.export),
+        *(operations.operations, operations.memory),
         *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),
     )
 }

@@ -6,6 +6,8 @@ import subprocess
 import time
 
 import jsonschema
+import numpy
+import pandas
 import pytest
 
 import miner
@@ -151,6 +153,17 @@ def test_whoever_produces_and_then_asks_sees_their_own_data(deployment):
     for count in range(1, 20):
         deployment.client.send([["a"]])
         assert deployment.client.query(interval={"last": "1m"})["transactions"] == count
+
+
+def test_the_client_takes_values_from_pandas_and_gives_a_frame(deployment):
+    deployment.start()
+    noon = pandas.Timestamp(NOON, unit="s", tz="Europe/Berlin")
+    deployment.client.send([{"items": numpy.array([1, 2]), "timestamp": noon, "store": "north"}])
+    assert json.loads(deployment.read(deployment.topics.input)[0].value())["store"] == "north"
+    interval = {"from": noon, "to": noon + pandas.Timedelta("1s")}
+    frame = deployment.client.query(interval=interval, min_count=numpy.int64(1)).to_pandas()
+    assert frame.to_dict("records") == [{"items": ["1", "2"], "count": 1, "support": 1.0}]
+    assert frame.attrs["exact"]
 
 
 def test_a_large_reply_comes_in_parts(deployment):
