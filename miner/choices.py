@@ -4,8 +4,8 @@ from typing import Literal, get_args
 
 from miner.errors import InvalidInput
 
-Schedule = Literal["tilted", "paper"]
-Rule = Literal["random", "even", "odd", "and", "or"]
+Schedule = Literal["tilted", "uniform", "paper"]
+Rule = Literal["balanced", "random", "even", "odd", "and", "or"]
 
 
 def one_of(field: str, value: str, choices: object) -> int:

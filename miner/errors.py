@@ -21,5 +21,9 @@ class TooLarge(TooManyPatterns):
     """The work would not fit `Control.memory_bytes`, however many passes it took."""
 
 
+class Damaged(MinerError):
+    """Stored bytes are not what was written."""
+
+
 class Cancelled(MinerError):
     """`Control.cancel` was called while the search ran."""

@@ -30,7 +30,7 @@ def _edition(module_name: str) -> str:
 def _describe(value: Any, importer: str) -> str:
     if isinstance(value, int | float | bytes):
         return repr(value)
-    if type(value) is tuple:
+    if isinstance(value, tuple):
         return ",".join(_describe(part, importer) for part in value)
     if isinstance(value, type) and issubclass(value, tuple):
         fields = inspect.get_annotations(value).items()

@@ -3,10 +3,25 @@
 from fractions import Fraction
 from itertools import combinations
 
+import numpy as np
+
+from miner.store.columns import join
+
+
+def columns_in(window):
+    """The stored columns of the window's interval, in order of partition and offset."""
+    parts = []
+    for block in window.blocks:
+        columns = block.columns.unpack()
+        places = zip(columns.times.tolist(), columns.offsets.tolist(), strict=True)
+        inside = [window.low <= (time, block.partition, offset) < window.high for time, offset in places]
+        parts.append(columns.take(np.flatnonzero(inside)))
+    return join(parts)
+
 
 def weighted(window):
     """The window's columns, as a database."""
-    columns = window.columns
+    columns = columns_in(window)
     names = columns.names.decode(columns.items)
     spans = zip(columns.bounds[:-1], columns.bounds[1:], columns.weights.tolist(), strict=True)
     return [(set(names[start:stop]), weight) for start, stop, weight in spans if weight]

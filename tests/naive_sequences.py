@@ -2,10 +2,12 @@
 
 from collections import defaultdict
 
+from tests.naive import columns_in
+
 
 def stored(window):
     """The sequences that a window holds whole, and the weight of each."""
-    columns, weight = window.columns, 2**window.deepest_level
+    columns, weight = columns_in(window), 2**window.deepest_level
     names, found = columns.names.decode(columns.items), defaultdict(list)
     for column in sorted(range(columns.size), key=columns.times.__getitem__):
         owner = int(columns.sequences[column])

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 ALLOWED = {
-    "miner": {"miner", "numpy", "numba", "llvmlite", "pandas", "plotly", "pyarrow"},
+    "miner": {"miner", "numpy", "numba", "llvmlite", "msgspec", "pandas", "plotly", "pyarrow"},
     "schemas": {"schemas", "msgspec"},
 }
 NO_IO = {"json", "logging", "pathlib", "pickle", "socket", "time"}

@@ -18,6 +18,6 @@ class Settings:
     memory_bytes: int = 256 << 20
     max_columns: int | None = None
     schedule: Schedule = "tilted"
-    rule: Rule = "random"
+    rule: Rule = "balanced"
     metrics_address: tuple[str, int] = ("127.0.0.1", 9464)
     limits: Limits = field(default_factory=Limits)

@@ -4,9 +4,13 @@ import time
 from collections.abc import Callable
 from typing import Self
 
+import numpy as np
 from numba.core import event
 
 import miner
+from miner.store.columns import basket_hashes, transactions
+from miner.store.fields import field_values
+from miner.store.names import Names
 from worker.engine import replies, requests
 from worker.engine.engine import Engine
 from worker.engine.source import Source
@@ -21,6 +25,7 @@ _REQUESTS = (
     {"type": "support", "itemsets": [["a"]], "step": "1h"},
     {"type": "compare", "limit": 5, "baseline": {"last_transactions": 3}},
 )
+_NAMES = Names.of("ab").extended(field_values("tag", Names.of("a")))
 
 
 class Compilations(event.Listener):  # type: ignore[misc]
@@ -69,7 +74,20 @@ def _run_everything() -> None:
     with Engine(Source({0: pbv.blocks}), clock=lambda: 0) as engine:
         for fields in _REQUESTS:
             replies.to_parts(engine.ask(requests.convert(dict(fields))))
-    pbv.extend([["a"]] * 8)
+    _run_the_rest_of_the_store()
+
+
+def _run_the_rest_of_the_store() -> None:
+    """Every way to compress, fields and baskets, reading a block back, and a search in passes."""
+    lines = transactions(np.full(600, 2), np.arange(1200, dtype=np.int32) % 3, _NAMES)
+    for rule in ("random", "balanced"):
+        pbv = miner.PBV(max_columns=512, rule=rule)
+        pbv.extend_columns(lines)
+    pbv.extend_columns(lines._replace(baskets=basket_hashes(np.arange(lines.size) // 2)))
+    window, control = miner.PBV.from_bytes(pbv.to_bytes()).window(), miner.Control(memory_bytes=30_000)
+    miner.itemsets(
+        window, min_count=1, accuracy="rough", where={"tag": "a"}, over=["items", "tag"], control=control
+    )
 
 
 if __name__ == "__main__":

@@ -38,6 +38,9 @@ class Node(NamedTuple):
     holder_stop: int
 
 
+NO_NODE = Node(*[0] * len(Node._fields))  # it has no candidates, so the search ends at it
+
+
 class Lists(NamedTuple):
     """Stacks that hold the nodes on the current path, one after another."""
 
@@ -96,12 +99,11 @@ def descend(
     The node's rows go to the masks if they can. It has no candidates if the search ends here.
     """
     (lists, masks), fetched = to, source.fetched
-    dead_end = Node(0, 0, 0, 0, 0, 0, 0, 0)
     min_count = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
     frequent = _count(source, lists, base.row_stop, min_count)
     candidates, items, perfect = _sort_out(goal, path, source, lists, base, frequent)
     if perfect < 0:
-        return dead_end
+        return NO_NODE
     if goal.kind != MAXIMAL or items == 0:
         report(sink, goal, path, source.weight, base.chosen, perfect)
     if (
@@ -109,7 +111,7 @@ def descend(
         or shortest(goal, base.chosen, perfect) >= goal.max_length
         or base.chosen + perfect + candidates < goal.min_length
     ):
-        return dead_end
+        return NO_NODE
     labels, counts = lists.labels[base.item_stop :], lists.counts[base.item_stop :]
     for item in range(items):
         labels[item] = source.labels[at(lists.frequent[item])]

@@ -11,10 +11,9 @@ from typing import Any
 import numpy as np
 
 from miner.arrays import Floats, Int64s
-from miner.search.control import Control
-from miner.search.counting import count_itemsets
+from miner.scan.counting import count_itemsets, variance_factors
+from miner.scan.scan import Scan
 from miner.search.ordering import Patterns
-from miner.store.window import Window
 
 _Z = 1.96
 
@@ -40,18 +39,17 @@ def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:
     return (variances + unseen * (unseen - 1.0)) / np.maximum(totals + unseen, 1)
 
 
-def total_variance(window: Window) -> float:
-    weights = window.columns.weights
-    return float(weights @ (weights - 1.0))
+def scan_bounds(scan: Scan, counts: Int64s, variances: Floats, factors: Floats | float) -> dict[str, Int64s]:
+    """`factors` are by how much balancing narrows, or clustering widens, each variance."""
+    its_spread = spread(scan.total, scan.total_variance, scan.heaviest_weight)
+    return bounds(counts, variances * factors, its_spread * factors, scan.window.lost_offsets)
 
 
-def window_bounds(window: Window, counts: Int64s, variances: Floats) -> dict[str, Int64s]:
-    its_spread = spread(window.transactions, total_variance(window), window.heaviest_weight)
-    return bounds(counts, variances, its_spread, window.lost_offsets)
+def counted_bounds(scan: Scan, patterns: Patterns, counts: Int64s, variances: Floats) -> dict[str, Int64s]:
+    return scan_bounds(scan, counts, variances, variance_factors(scan, patterns, variances))
 
 
-def itemset_bounds(window: Window, patterns: Patterns, control: Control, threads: int) -> dict[str, Int64s]:
-    if not window.compressed:
-        return {"count_low": patterns.counts, "count_high": patterns.counts + window.lost_offsets}
-    variances = count_itemsets(window.columns, patterns, control, threads).variances[:, 0]
-    return window_bounds(window, patterns.counts, variances)
+def itemset_bounds(scan: Scan, patterns: Patterns) -> dict[str, Int64s]:
+    if scan.heaviest_weight == 1:
+        return {"count_low": patterns.counts, "count_high": patterns.counts + scan.window.lost_offsets}
+    return counted_bounds(scan, patterns, patterns.counts, count_itemsets(scan, patterns).variances[:, 0])

@@ -9,6 +9,7 @@ from miner.arrays import Int64s
 from miner.itemset_search.search import find_itemsets
 from miner.questions.estimates import itemset_bounds
 from miner.questions.results import Results, facts_of, item_tuples, shares
+from miner.scan.scan import Scan
 from miner.search.goal import Goal, Kind, Options, Query
 from miner.search.ordering import Patterns, gather, order
 from miner.store.window import Window
@@ -30,25 +31,26 @@ def itemsets(window: Window, *, kind: Kind = "closed", **options: Unpack[Options
     `include` and the lengths filter the result.
     """
     query = Query.of(options)
-    goal = query.goal(kind, window.transactions, window.heaviest_weight)
-    patterns, ranking, truncated = best(mine(window, query, goal), query, goal)
+    scan = Scan.of(window, query)
+    goal = query.goal(kind, scan.total, scan.heaviest_weight)
+    patterns, ranking, truncated = best(mine(scan, query, goal), query, goal)
     return Results(
-        **facts_of(window),
+        **facts_of(scan),
         min_count=reported_threshold(query, goal, patterns.counts[ranking[-1:]], truncated),
         truncated=truncated,
         _row=Itemset,
         _fields={
             "items": item_tuples(patterns),
             "count": patterns.counts,
-            "support": shares(patterns.counts, window.transactions),
-            **itemset_bounds(window, patterns, query.control, query.threads),
+            "support": shares(patterns.counts, scan.total),
+            **itemset_bounds(scan, patterns),
         },
         _order=ranking,
     )
 
 
-def mine(window: Window, query: Query, goal: Goal) -> Patterns:
-    return gather(find_itemsets(window.columns, query, goal), window.columns.names, query.control)
+def mine(scan: Scan, query: Query, goal: Goal) -> Patterns:
+    return gather(find_itemsets(scan, query, goal), scan.names, query.control)
 
 
 def best(patterns: Patterns, query: Query, goal: Goal) -> tuple[Patterns, Int64s, bool]:

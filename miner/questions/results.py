@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 import numpy as np
 
 from miner.arrays import Int64s
+from miner.scan.scan import Scan
 from miner.search.ordering import Patterns
-from miner.store.window import Window
 
 if TYPE_CHECKING:
     import pandas
@@ -66,6 +66,8 @@ class Results(Sequence[Row]):
     truncated: bool = False
     sequences: int | None = None
     baseline_transactions: int | None = None
+    rejected: int = 0
+    notes: tuple[str, ...] = ()
     _row: Callable[..., Row]
     _fields: Mapping[str, Field]
     _order: Int64s
@@ -117,8 +119,15 @@ class Results(Sequence[Row]):
         return pandas.DataFrame(frame | columns)
 
 
-def facts_of(window: Window) -> dict[str, Any]:
-    return {"transactions": window.transactions, "exact": window.exact, "lost_offsets": window.lost_offsets}
+def facts_of(scan: Scan) -> dict[str, Any]:
+    return {
+        "transactions": scan.transactions,
+        "sequences": scan.total if scan.selection.by_sequence else None,
+        "exact": scan.exact,
+        "lost_offsets": scan.window.lost_offsets,
+        "rejected": scan.window.rejected,
+        "notes": tuple(scan.notes),
+    }
 
 
 def item_tuples(patterns: Patterns) -> Computed:

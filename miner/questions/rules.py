@@ -14,8 +14,9 @@ from miner.errors import InvalidInput
 from miner.questions.estimates import itemset_bounds
 from miner.questions.itemsets import best, mine, reported_threshold
 from miner.questions.results import Computed, Derived, Field, Results, facts_of, finite_or_none, item_tuples
+from miner.scan.counting import count_itemsets
+from miner.scan.scan import Scan
 from miner.search.antecedents import NOT_MINED, Rules, list_rules
-from miner.search.counting import count_itemsets
 from miner.search.goal import NO_LIMIT, Goal, Options, Query, as_written, item_names
 from miner.search.ordering import Patterns
 from miner.store.baskets import Item
@@ -78,18 +79,19 @@ def rules(
     one_of("sort_by", sort_by, SortBy)
     query = Query.of(options)
     demands = _demands(min_confidence, min_lift, consequent, query)
-    goal = query.goal("frequent", window.transactions, window.heaviest_weight)
-    patterns, item_counts, found, more = _find(window, query, goal, demands)
+    scan = Scan.of(window, query, demands.consequents)
+    goal = query.goal("frequent", scan.total, scan.heaviest_weight)
+    patterns, item_counts, found, more = _find(scan, query, goal, demands)
     counts = patterns.counts[found.itemsets]
 
     def measure(name: str, chosen: Int64s | slice) -> Floats:
         consequents = item_counts[patterns.tokens[found.entries[chosen]]]
         sides = found.antecedent_counts[chosen], consequents
         with np.errstate(divide="ignore", invalid="ignore"):
-            return _MEASURES[name](counts[chosen].astype(float), *sides, float(window.transactions))
+            return _MEASURES[name](counts[chosen].astype(float), *sides, float(scan.total))
 
     truncated = more or len(counts) > goal.limit
-    bounds = itemset_bounds(window, patterns, query.control, query.threads)
+    bounds = itemset_bounds(scan, patterns)
     names = [(name,) for name in patterns.names]
     fields: dict[str, Field] = {name: Derived(partial(measure, name)) for name in _MEASURES}
     fields |= {name: Derived(partial(_of_itemsets, values, found)) for name, values in bounds.items()}
@@ -102,7 +104,7 @@ def rules(
         "conviction": finite_or_none(fields["conviction"]),
     }
     return Results(
-        **facts_of(window),
+        **facts_of(scan),
         min_count=reported_threshold(query, goal, counts, truncated),
         truncated=truncated,
         _row=AssociationRule,
@@ -134,18 +136,15 @@ def _demands(
     return demands
 
 
-def _find(
-    window: Window, query: Query, goal: Goal, demands: _Demands
-) -> tuple[Patterns, Int64s, Rules, bool]:
+def _find(scan: Scan, query: Query, goal: Goal, demands: _Demands) -> tuple[Patterns, Int64s, Rules, bool]:
     """The sorted itemsets, their items' counts, their rules in the same order, and whether more were cut."""
     wanted = NO_LIMIT if query.has_threshold else 2 * goal.limit
-    all_counts = window.columns.item_counts(window.columns.weights)
     while True:
         wider = goal._replace(min_length=max(goal.min_length - 1, 1), limit=wanted)
-        patterns, ranking, cut = best(mine(window, query, wider), query, wider)
+        patterns, ranking, cut = best(mine(scan, query, wider), query, wider)
         patterns = patterns.take(ranking)
-        item_counts = all_counts[window.columns.names.find(Names.of(patterns.names))]
-        found = _derive(window, query, patterns, item_counts, demands)
+        item_counts = scan.item_counts[scan.names.find(Names.of(patterns.names))]
+        found = _derive(scan, query, patterns, item_counts, demands)
         counts = patterns.counts[found.itemsets]
         if query.has_threshold or len(counts) <= goal.limit:
             if not cut:
@@ -156,27 +155,21 @@ def _find(
         wanted *= 8
 
 
-def _derive(
-    window: Window, query: Query, patterns: Patterns, item_counts: Int64s, demands: _Demands
-) -> Rules:
+def _derive(scan: Scan, query: Query, patterns: Patterns, item_counts: Int64s, demands: _Demands) -> Rules:
     # No rule with a consequent can pass below this confidence, and none at all with one not allowed.
-    least = np.maximum(
-        float(demands.lift) * item_counts / max(window.transactions, 1), float(demands.confidence)
-    )
+    least = np.maximum(float(demands.lift) * item_counts / max(scan.total, 1), float(demands.confidence))
     if demands.consequents:
         least[demands.consequents.find(Names.of(patterns.names)) < 0] = np.inf
     found = list_rules(patterns, max(query.min_length, 2), least * (1 - _ROUNDING), query)
     # `include` keeps the search from the antecedents that lack an included item.
     if len(missing := np.flatnonzero(found.antecedent_counts == NOT_MINED)):
-        tally = count_itemsets(
-            window.columns, _antecedents(patterns, found, missing), query.control, query.threads
-        )
+        tally = count_itemsets(scan, _antecedents(patterns, found, missing))
         found.antecedent_counts[missing] = tally.counts[:, 0]
     counts, antecedents = patterns.counts[found.itemsets], found.antecedent_counts
     passes = _at_least((counts, 1), (antecedents, 1), demands.confidence)
     if demands.lift:
         consequents = item_counts[patterns.tokens[found.entries]]
-        passes &= _at_least((counts, window.transactions), (antecedents, consequents), demands.lift)
+        passes &= _at_least((counts, scan.total), (antecedents, consequents), demands.lift)
     return found.take(passes)
 
 

@@ -6,22 +6,19 @@ from typing import Unpack
 
 import numpy as np
 
-from miner.arrays import Int64s
+from miner.arrays import Int64s, run_bounds
 from miner.durations import Duration, parse_duration
-from miner.errors import InvalidInput
-from miner.questions.estimates import bounds
+from miner.questions.estimates import scan_bounds
 from miner.questions.itemsets import best, reported_threshold
 from miner.questions.results import Computed, Results, facts_of, shares, split
+from miner.scan.scan import Scan
 from miner.search.goal import Kind, Options, Query, item_names
 from miner.search.ordering import Patterns, gather
 from miner.sequence_search.search import find_sequences
 from miner.sequence_search.shape import Shape
 from miner.sequence_search.table import Sequences
 from miner.store.baskets import Item
-from miner.store.columns import NO_SEQUENCE, sequence_survives
 from miner.store.window import Window
-
-_DEEPEST_LEVEL = 40  # no sequence is left by then, and counts must fit 64 bits
 
 
 @dataclass(slots=True)
@@ -51,13 +48,14 @@ def sequences(
     """
     query = Query.of(options)
     gap_us = None if max_gap is None else parse_duration(max_gap, "max_gap")
-    kept, weight = _whole_sequences(window), 1 << min(window.deepest_level, _DEEPEST_LEVEL)
-    total = kept.size * weight
+    scan = Scan.of(window, query, elements=True, at_once=True)
+    columns, total, weight = scan.kept, scan.total, scan.heaviest_weight
+    assert columns
     goal = query.goal(kind, total, weight)
     unweighted = goal._replace(min_count=-(-goal.min_count // weight))
     found, names = find_sequences(
-        window.columns,
-        kept,
+        columns,
+        Sequences(run_bounds(columns.sequences), np.arange(columns.size)),
         query,
         unweighted,
         Shape(
@@ -71,31 +69,18 @@ def sequences(
     patterns, ranking, truncated = best(gather(found, names, query.control, sequences=True), query, goal)
     counts = patterns.counts * weight
     return Results(
-        **facts_of(window),
+        **facts_of(scan),
         min_count=reported_threshold(query, goal, counts[ranking[-1:]], truncated),
         truncated=truncated,
-        sequences=total,
         _row=SequentialPattern,
         _fields={
             "elements": _element_tuples(patterns),
             "count": counts,
             "support": shares(counts, total),
-            **bounds(counts, counts.astype(np.float64) * (weight - 1), weight - 1, window.lost_offsets),
+            **scan_bounds(scan, counts, counts.astype(float) * (weight - 1), scan.clustering),
         },
         _order=ranking,
     )
-
-
-def _whole_sequences(window: Window) -> Sequences:
-    """Those that even the most compressed block of the window has kept."""
-    columns = window.columns
-    if columns.size and (columns.sequences == NO_SEQUENCE).all():
-        which = "that compression has left in" if window.compressed else "in"
-        raise InvalidInput(
-            f"No transaction {which} this interval has a sequence id, so there are no sequences. "
-            "Give each transaction the id of its customer or session, as its sequence."
-        )
-    return Sequences.of(columns, np.flatnonzero(sequence_survives(columns.sequences, window.deepest_level)))
 
 
 def _element_tuples(patterns: Patterns) -> Computed:

@@ -7,11 +7,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from miner.errors import Cancelled, InvalidInput
+from miner.errors import Cancelled, InvalidInput, TooLarge
 
 T = TypeVar("T")
 
 MAX_PATTERNS = 10_000_000
+BYTES_A_THREAD = 16 << 20  # its large arrays each take a huge page, however little of them is used
 _ANY_MEMORY = 1 << 60
 
 
@@ -35,6 +36,20 @@ class Control:
     def check(self) -> None:
         if self.flag[0]:
             raise Cancelled("The search was cancelled.")
+
+    def require(self, memory_bytes: int, what: str) -> None:
+        if memory_bytes > self.memory_bytes:
+            raise self.too_large(what, "Ask about a shorter interval")
+
+    def too_large(self, what: str, remedy: str) -> TooLarge:
+        return TooLarge(
+            f"{what} would take more than the {self.memory_bytes / (1 << 20):,.1f} MiB that this question "
+            f"may use. {remedy}, or raise the worker's --query-memory."
+        )
+
+    def threads(self, wanted: int) -> int:
+        """As many of them as the memory allows."""
+        return max(min(wanted, self.memory_bytes // 2 // BYTES_A_THREAD), 1)
 
     def run(self, work: Callable[[int], T], threads: int, brief: bool = False) -> list[T]:
         """Calls `work(0)` … `work(threads - 1)` at once. The caller only waits, so Ctrl-C gets through.

@@ -1,14 +1,15 @@
 """What a search looks for, checked and in the form that kernels take."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict
 
 from miner.choices import one_of
+from miner.durations import Duration
 from miner.errors import InvalidInput, TooCoarse
 from miner.search.control import Control, thread_count
 from miner.store.baskets import Item, item_list, number_items
@@ -26,7 +27,16 @@ _LEAST_COLUMNS = 5
 _NO_NAMES = Names.of([])
 
 
-class Options(TypedDict, total=False):
+class SelectionOptions(TypedDict, total=False):
+    """The keyword arguments that say what is counted, which every question takes."""
+
+    where: Mapping[str, Any] | None
+    over: Iterable[str] | None
+    per: Literal["transaction", "sequence"] | None
+    session_gap: Duration | None
+
+
+class Options(SelectionOptions, total=False):
     """The keyword arguments that every search takes. `Query` has their defaults."""
 
     min_support: float | None
@@ -61,11 +71,13 @@ class Query:
     rough: bool
     threads: int
     control: Control
+    selection: SelectionOptions
 
     @classmethod
     def of(cls, options: Options) -> "Query":
         if unknown := options.keys() - Options.__optional_keys__:
             raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        control = options.get("control") or Control()
         query = cls(
             min_support=_min_support(options.get("min_support")),
             min_count=_whole("min_count", options.get("min_count"), "For a fraction, use min_support."),
@@ -75,8 +87,9 @@ class Query:
             include=item_names(options.get("include", ()), "include"),
             exclude=item_names(options.get("exclude", ()), "exclude"),
             rough=one_of("accuracy", options.get("accuracy", "estimate"), Accuracy) == 1,
-            threads=thread_count(options.get("threads")),
-            control=options.get("control") or Control(),
+            threads=control.threads(thread_count(options.get("threads"))),
+            control=control,
+            selection=options,
         )
         query._check_together()
         return query

@@ -21,14 +21,16 @@ _LENGTH_BITS = 20
 _LENGTH_MASK = (1 << _LENGTH_BITS) - 1
 _HIGHEST_COUNT = 1 << 42
 _TOKENS_A_PATTERN = 32
+# What a pattern and each of its items come to once they are sorted and in a reply. Threads pay by the page.
+_PATTERN_BYTES, _TOKEN_BYTES, _PAGE_BYTES = 160, 20, 1 << 14
 _BRIEF_PATTERNS = 4096
 _BRIEF_STEPS = 20_000
 
 # `Sink.shared`. The bar is read all the time, so it keeps off the cache line that is written.
-_NEXT_TASK, _BAR, _HALT = 0, 16, 17
-_TOO_MANY, _OUT_OF_ROOM = 1, 2
+_NEXT_TASK, _PAGES, _BAR, _HALT, _MOST_PAGES = 0, 1, 16, 17, 18
+_TOO_MANY, _OUT_OF_ROOM, _OUT_OF_MEMORY = 1, 2, 3
 # `Sink.state`
-_SIZE, _NEXT_PRUNING, _STEPS_LEFT = range(3)
+_SIZE, _NEXT_PRUNING, _STEPS_LEFT, _PAID = range(4)
 
 
 class Sink(NamedTuple):
@@ -60,7 +62,8 @@ def collect(
     """
     room = 1
     while True:
-        shared = np.zeros(_HALT + 1, np.int64)
+        shared = np.zeros(_MOST_PAGES + 1, np.int64)
+        shared[_MOST_PAGES] = _result_bytes(control) // _PAGE_BYTES + threads
         shared[_BAR] = min(goal.min_count, _HIGHEST_COUNT) << _LENGTH_BITS
         sinks = [_new_sink(shared, goal.limit, control, small) for _ in range(1 if small else threads)]
         control.run(lambda thread: search(sinks[thread], room), len(sinks), small)  # noqa: B023
@@ -71,13 +74,36 @@ def collect(
         else:
             break
     control.check()
+    if shared[_HALT]:
+        past_memory = shared[_HALT] == _OUT_OF_MEMORY and _result_bytes(control) == control.memory_bytes
+        raise _too_large(control) if past_memory else too_many_patterns(control)
     sizes = [int(sink.state[_SIZE]) for sink in sinks]
-    if shared[_HALT] == _TOO_MANY or sum(sizes) > control.max_patterns:
-        raise too_many_patterns(control)
-    return [
+    found = [
         Found(sink.counts[:size], sink.bounds[: size + 1], sink.tokens[: sink.bounds[size]])
         for sink, size in zip(sinks, sizes, strict=True)
     ]
+    require_room(found, control)
+    return found
+
+
+def _result_bytes(control: Control) -> int:
+    """So that many threads cannot each fill a sink, this holds without a limit on memory too."""
+    return min(
+        control.memory_bytes, 2 * control.max_patterns * (_PATTERN_BYTES + _TOKENS_A_PATTERN * _TOKEN_BYTES)
+    )
+
+
+def require_room(found: list[Found], control: Control) -> None:
+    """For the patterns of several searches together."""
+    patterns, tokens = sum(len(part.counts) for part in found), sum(len(part.tokens) for part in found)
+    if patterns > control.max_patterns:
+        raise too_many_patterns(control)
+    if patterns * _PATTERN_BYTES + tokens * _TOKEN_BYTES > control.memory_bytes:
+        raise _too_large(control)
+
+
+def _too_large(control: Control) -> TooManyPatterns:
+    return control.too_large("The patterns found", "Raise min_support, set max_length or a lower limit")
 
 
 def too_many_patterns(control: Control) -> TooManyPatterns:
@@ -89,7 +115,8 @@ def too_many_patterns(control: Control) -> TooManyPatterns:
 
 
 def _new_sink(shared: Int64s, limit: int, control: Control, brief: bool) -> Sink:
-    capacity = min(control.max_patterns, _BRIEF_PATTERNS) if brief else control.max_patterns
+    affordable = control.memory_bytes // _PATTERN_BYTES + _BRIEF_PATTERNS
+    capacity = min(control.max_patterns, _BRIEF_PATTERNS if brief else affordable)
     bounds = np.empty(capacity + 1, np.int64)
     bounds[0] = 0
     state = np.zeros(16, np.int64)
@@ -136,6 +163,11 @@ def reserve(sink: Sink, count: int, length: int) -> int:
     if size == len(sink.counts) or start + length > len(sink.tokens):
         sink.shared[_HALT] = _TOO_MANY
         return -1
+    while size * _PATTERN_BYTES + start * _TOKEN_BYTES > sink.state[_PAID]:
+        sink.state[_PAID] += _PAGE_BYTES
+        if fetch_and_increment(sink.shared, _PAGES) >= sink.shared[_MOST_PAGES]:
+            sink.shared[_HALT] = _OUT_OF_MEMORY
+            return -1
     sink.counts[at(size)] = count
     sink.bounds[at(size + 1)] = start + length
     sink.state[_SIZE] = size + 1

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Int32s, Int64s, bounds_of, sizes_of
+from miner.arrays import Int32s, Int64s, sizes_of
 from miner.intrinsics import lowest_bit
 from miner.jit import at, kernel, step
 from miner.sequence_search.shape import Elements, Shape
@@ -28,20 +28,6 @@ class Sequences(NamedTuple):
 
     bounds: Int64s
     members: Int64s
-
-    @classmethod
-    def of(cls, columns: Columns, chosen: Int64s) -> "Sequences":
-        """Columns of equal time stay in the order of `chosen`."""
-        ids = columns.sequences[chosen]
-        runs = np.flatnonzero(np.diff(ids, prepend=ids[:1] - 1))
-        numbers = np.repeat(np.unique(ids[runs], return_inverse=True)[1], np.diff(runs, append=len(ids)))
-        bounds = bounds_of(np.bincount(numbers))
-        members = chosen[_stable_order(numbers)]
-        steps_back = np.flatnonzero(np.diff(columns.times[members]) < 0) + 1
-        if not np.isin(steps_back, bounds).all():
-            by_time = np.argsort(columns.times[chosen], kind="stable")
-            members = chosen[by_time[_stable_order(numbers[by_time])]]
-        return cls(bounds, members)
 
     @property
     def size(self) -> int:
@@ -127,10 +113,6 @@ def next_position(table: Table, entry: int, after: int) -> int:
 @step
 def spots_at(table: Table, position: int) -> slice:
     return slice(table.bounds[at(position)], table.bounds[at(position + 1)])
-
-
-def _stable_order(numbers: Int64s) -> Int64s:
-    return np.sort(numbers << HALF | np.arange(len(numbers))) & LOW_HALF
 
 
 @kernel

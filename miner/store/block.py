@@ -1,21 +1,22 @@
 """A block: what the PBV keeps of one range of offsets in one partition."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from miner.store.columns import Columns
-from miner.store.joining import Excerpt, join
-from miner.store.packing import PackedColumns
-from miner.store.spans import Span, single_span
+from miner.lazy import lazy
+from miner.store.balancing import Balance
+from miner.store.columns import Columns, Parts, join
+from miner.store.dense import DenseColumns, unpacked_bytes
+from miner.store.loose import LooseColumns
+from miner.store.spans import Span, single_span, spans_of_times, summarise
 
 Range = tuple[int, int]
-Position = tuple[int, int, int]  # time, partition and offset, by which transactions are ordered
+Position = tuple[int, int, int]  # time, partition and offset, by which records are ordered
 
-_HEADER_BYTES = 128
+HEADER_BYTES = 128
 _SPAN_BYTES = 24
 
 
@@ -27,12 +28,19 @@ class Stretch(NamedTuple):
     span: Span
 
 
+class Expiry(NamedTuple):
+    """Retention removed this many records from a block: those before a time."""
+
+    records: int
+    before_us: int
+
+
 @dataclass(frozen=True)
 class Block:
     """Immutable and self-contained: it carries the names of its own items.
 
     A sealed block has its final range, which is aligned to a power of two. The others are pieces of the
-    tail: they are at level 0 and can be cut and merged at any offset.
+    tail: they are at level 0, have a column for each record, and can be cut and merged at any offset.
     """
 
     partition: int
@@ -43,25 +51,53 @@ class Block:
     compressions: int  # the PBV's count when this block was made
     spans: tuple[Span, ...]
     losses: tuple[Range, ...]  # offsets that expired before anyone read them
-    columns: PackedColumns
+    columns: DenseColumns | LooseColumns
+    rejected: tuple[Span, ...] = ()  # of offsets, not times. In a piece they are runs without a gap
+    balance: Balance = Balance()  # noqa: RUF009
+    share: int = 0  # the PBV's budget when this block was made, or 0 if that is not known
+    generation: int = 0  # a block that holds less than the one that it replaces has a higher one
+    expiry: Expiry | None = None
 
     @classmethod
-    def piece(cls, partition: int, extent: Range, columns: Columns, losses: Iterable[Range] = ()) -> "Block":
-        """A piece of tail from canonical columns, with those losses that fall in its extent."""
+    def piece(
+        cls,
+        partition: int,
+        extent: Range,
+        columns: Columns,
+        losses: Iterable[Range] = (),
+        rejected: Iterable[Range] = (),
+    ) -> "Block":
+        """A piece of tail from canonical columns, with the lost and rejected offsets in its extent."""
         start, stop = extent
-        inside = merge_ranges((max(first, start), min(end, stop)) for first, end in losses)
+        lost, refused = (
+            merge_ranges((max(first, start), min(end, stop)) for first, end in ranges)
+            for ranges in (losses, rejected)
+        )
+        runs = tuple(Span(first, end - 1, end - first) for first, end in refused)
         spans = single_span(columns.times)
-        return cls(partition, start, stop, 0, False, 0, spans, inside, PackedColumns.of(columns))
+        return cls(partition, start, stop, 0, False, 0, spans, lost, LooseColumns.of(columns), runs)
 
     @classmethod
     def lost(cls, partition: int, extent: Range) -> "Block":
         return cls.piece(partition, extent, join([]), [extent])
 
-    @cached_property
+    def seal(self, compressions: int) -> "Block":
+        """A piece in its final form."""
+        columns = self.columns.unpack()
+        dense = DenseColumns.of(columns, fuse=True)
+        # Fused columns no longer tell how many records had each time, so the spans must.
+        spans = self.spans if dense.size == columns.size else spans_of_times(columns.times)
+        rejected = summarise(self.rejected)
+        return replace(
+            self, sealed=True, compressions=compressions, spans=spans, columns=dense, rejected=rejected
+        )
+
+    @lazy
     def transactions(self) -> int:
+        """The records that it stands for. With basket ids, they are parts of fewer transactions."""
         return sum(span.transactions for span in self.spans)
 
-    @cached_property
+    @lazy
     def stretches(self) -> tuple[Stretch, ...]:
         return tuple(
             Stretch(
@@ -70,34 +106,57 @@ class Block:
             for span in self.spans
         )
 
-    @cached_property
+    @lazy
     def lost_offsets(self) -> int:
         return sum(stop - start for start, stop in self.losses)
 
-    @cached_property
-    def nbytes(self) -> int:
-        return _HEADER_BYTES + _SPAN_BYTES * (len(self.spans) + len(self.losses)) + self.columns.nbytes
+    @lazy
+    def rejected_records(self) -> int:
+        return sum(span.transactions for span in self.rejected)
 
-    @cached_property
+    @lazy
+    def nbytes(self) -> int:
+        ranges = len(self.spans) + len(self.losses) + len(self.rejected)
+        return HEADER_BYTES + _SPAN_BYTES * ranges + self.columns.nbytes
+
+    @lazy
+    def unpacked_bytes(self) -> int:
+        columns = self.columns
+        return unpacked_bytes(columns.size, columns.entries, columns.name_count, columns.name_bytes)
+
+    @lazy
     def heaviest_weight(self) -> int:
-        return int(self.columns.weights.unpack().max(initial=1))
+        return int(self.columns.unpack(Parts(0)).weights.max(initial=1)) if self.level else 1
+
+    @property
+    def is_spent(self) -> bool:
+        """Whether retention has left nothing of it."""
+        return self.expiry is not None and not self.spans
+
+    def offsets_and_times(self) -> Columns:
+        return self.columns.unpack(Parts.OFFSETS)
 
 
 def cut(pieces: Sequence[Block], extent: Range) -> Block:
-    """One piece for the extent, from consecutive level-0 blocks that cover it."""
+    """One piece for the extent, from consecutive pieces that cover it."""
     pieces = [piece for piece in pieces if piece.start < extent[1] and piece.stop > extent[0]]
     columns = join([_within(piece, extent) for piece in pieces])
-    return Block.piece(pieces[0].partition, extent, columns, losses_of(pieces))
+    return Block.piece(pieces[0].partition, extent, columns, losses_of(pieces), rejected_of(pieces))
 
 
-def _within(piece: Block, extent: Range) -> PackedColumns | Excerpt:
+def _within(piece: Block, extent: Range) -> Columns:
+    columns = piece.columns.unpack()
     if extent[0] <= piece.start and piece.stop <= extent[1]:
-        return piece.columns
-    return Excerpt.of(piece.columns, np.arange(*np.searchsorted(piece.columns.unpack_offsets(), extent)))
+        return columns
+    return columns.take(np.arange(*np.searchsorted(columns.offsets, extent)))
 
 
 def losses_of(blocks: Iterable[Block]) -> tuple[Range, ...]:
     return merge_ranges(loss for block in blocks for loss in block.losses)
+
+
+def rejected_of(pieces: Iterable[Block]) -> list[Range]:
+    return [(run.first, run.last + 1) for piece in pieces for run in piece.rejected]
 
 
 def merge_ranges(ranges: Iterable[Range]) -> tuple[Range, ...]:

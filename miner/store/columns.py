@@ -1,12 +1,15 @@
 """Columns of the bit matrix, in the form that kernels work on: the set bits only, column by column."""
 
+from collections.abc import Sequence
+from enum import Flag, auto
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
 
 from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
 from miner.jit import at, kernel
-from miner.ragged import bounds_of_rows
+from miner.ragged import bounds_of_rows, take_rows
 from miner.store.names import Names
 
 NO_SEQUENCE = 0
@@ -15,12 +18,24 @@ _HAS_SEQUENCE = 1 << 62
 _HAS_BASKET = 1 << 56  # among ten million stored baskets, the odds that any two share a hash are 1 in 1,400
 
 
+class Parts(Flag):
+    """What to unpack of stored columns, beside their times and weights."""
+
+    OFFSETS = auto()
+    SEQUENCES = auto()
+    BASKETS = auto()
+    ITEMS = auto()
+
+
+EVERYTHING = ~Parts(0)
+
+
 class Columns(NamedTuple):
     """Column i holds the items `items[bounds[i]:bounds[i + 1]]`, which are ids into `names`.
 
     A column's weight is the number of transactions that it stands for. Weight 0 marks a column that is
-    kept only because its sequence is. `sequences` and `baskets` hold hashes of ids. Columns with one basket id
-    are parts of one transaction, which a scan puts together.
+    kept only because its sequence is. `sequences` and `baskets` hold hashes of ids. Columns with one
+    basket id are parts of one transaction, which a scan puts together.
     """
 
     offsets: Int64s
@@ -57,15 +72,21 @@ class Columns(NamedTuple):
             self.baskets[chosen],
         )
 
+    def select(self, chosen: Int64s) -> "Columns":
+        """The chosen columns, over the same names."""
+        items, bounds = take_rows(self.items, self.bounds[:-1], self.bounds[1:], chosen)
+        by_column = (values[chosen] for values in self[:4])
+        return Columns(*by_column, bounds, items, self.names, self.baskets[chosen])  # type: ignore[call-arg,arg-type]
+
     def item_sums(self, values: Int64s) -> Int64s:
         """For each column, the sum of `values[item]` over its items."""
         sums = np.empty(self.size, np.int64)
         _sum_per_column(self.bounds, self.items, values, sums)
         return sums
 
-    def item_counts(self, weights: Int64s) -> Int64s:
+    def item_counts(self, weights: Int64s, into: Int64s | None = None) -> Int64s:
         """For each item, the sum of `weights[column]` over the columns that hold it."""
-        counts = np.zeros(self.names.size, np.int64)
+        counts = np.zeros(self.names.size, np.int64) if into is None else into
         _sum_per_item(self.bounds, self.items, weights, counts)
         return counts
 
@@ -106,9 +127,26 @@ def basket_hashes(hashes: Int64s) -> Int64s:
     return hashes & (_HAS_BASKET - 1) | _HAS_BASKET
 
 
-def sequence_survives(sequences: Int64s, level: int) -> Bools:
-    """The 1-in-2^level test of a sequence. Whatever passes a level passes every lower one."""
-    return (sequences != NO_SEQUENCE) & (sequences & ((1 << min(level, 63)) - 1) == 0)  # type: ignore[no-any-return]
+def join(parts: Sequence[Columns]) -> Columns:
+    """The parts end to end, over one set of names. If they are canonical, so is the result."""
+    if len(parts) == 1:
+        return parts[0]
+    names, ids = Names.joined([part.names for part in parts]).distinct()
+    firsts = accumulate((part.names.size for part in parts), initial=0)
+    renamed = [
+        part._replace(items=ids[first:].take(part.items)) for part, first in zip(parts, firsts, strict=False)
+    ]
+    return end_to_end(renamed, names)
+
+
+def end_to_end(parts: Sequence[Columns], names: Names) -> Columns:
+    """For parts whose items are ids in these names already."""
+    if len(parts) < 2:
+        return parts[0] if parts else transactions(np.empty(0, np.int64), np.empty(0, np.int32), names)
+    bounds = bounds_of(np.concatenate([part.lengths for part in parts]))
+    offsets, times, sequences, weights, _, items, _, baskets = zip(*parts, strict=True)
+    by_column = (np.concatenate(arrays) for arrays in (offsets, times, sequences, weights))
+    return Columns(*by_column, bounds, np.concatenate(items), names, np.concatenate(baskets))  # type: ignore[call-arg,arg-type]
 
 
 @kernel

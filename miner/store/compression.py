@@ -1,57 +1,84 @@
 """Compression (VIFCI §4.3): each pair of neighbouring columns becomes one that carries both weights.
 
-At level k, a column stands for the transactions of one aligned group of 2^k offsets. Which one is kept
-depends on that group alone, so a block is the same by whatever route it reached its range and level.
+The paper's rules and rule `random` pair columns by offset. At level k, a column then stands for one aligned
+group of 2^k offsets, and a block is the same by whatever route it reached its range and level. Rule
+`balanced` looks at all the columns that it halves, so there a block follows from those that it was made of.
+
+Records with a basket id are not paired. A basket is kept or dropped whole, by its id, as a sequence is.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from miner.arrays import Bools, Int64s, bounds_of, row_numbers, run_bounds, sizes_of
+from miner.arrays import Bools, Int64s, bounds_of, row_numbers
 from miner.choices import Rule
 from miner.jit import at, kernel, mix
-from miner.store.block import Block, losses_of
-from miner.store.columns import NO_SEQUENCE, Columns, sequence_survives
-from miner.store.joining import join
-from miner.store.packing import PackedColumns
-from miner.store.spans import summarise
+from miner.store.balancing import UNBALANCED, Balance, halve
+from miner.store.block import Block, Expiry, losses_of
+from miner.store.columns import NO_BASKET, NO_SEQUENCE, Columns, join
+from miner.store.dense import DenseColumns
+from miner.store.ids import survives
+from miner.store.spans import Span, spans_of_times, summarise
 
+DEEPEST_ID_LEVEL = 40  # no id is left by then, and counts must fit 64 bits
 _DEEPEST_PAIRING = 62
 
 
 def compress(blocks: Sequence[Block], level: int, rule: Rule, compressions: int) -> Block:
-    """Merges consecutive blocks into one sealed block at `level`, which is at least 1."""
-    partition, start = blocks[0].partition, blocks[0].start
-    columns = join([block.columns for block in blocks])
-    weights, victors = _pair_up(columns, partition, start, level, rule)
-    for_sequences = sequence_survives(columns.sequences, level)
-    if rule in ("and", "or"):
-        kept = _combine(columns, weights, victors, for_sequences, rule)
-    else:
-        kept = columns._replace(weights=weights).take(np.flatnonzero((weights > 0) | for_sequences))
-    spans = summarise(np.concatenate([_span_rows(block) for block in blocks]))
-    packed = PackedColumns.of(kept)
+    """Merges consecutive blocks into one sealed block at `level`. Those already at it lose nothing."""
+    columns = join([block.columns.unpack() for block in blocks])
+    balance = reduce(Balance.plus, (block.balance for block in blocks))
+    if any(block.level < level for block in blocks):
+        columns, added = _halved(blocks, columns, level, rule)
+        balance = balance.plus(added)
+    expiries = [block.expiry for block in blocks if block.expiry]
     return Block(
-        partition, start, blocks[-1].stop, level, True, compressions, spans, losses_of(blocks), packed
+        *(blocks[0].partition, blocks[0].start, blocks[-1].stop, level, True, compressions),
+        spans=_spans(blocks, level),
+        losses=losses_of(blocks),
+        columns=DenseColumns.of(columns),
+        rejected=summarise([span for block in blocks for span in block.rejected]),
+        balance=balance,
+        generation=max(block.generation for block in blocks),
+        expiry=Expiry(sum(e.records for e in expiries), max(e.before_us for e in expiries))
+        if expiries
+        else None,
     )
 
 
-def _span_rows(block: Block) -> Int64s:
-    if block.level:
-        return np.array(block.spans, np.int64).reshape(-1, 3)
-    times = block.columns.times.unpack()
-    runs = run_bounds(times)
-    return np.column_stack((times[runs[:-1]], times[runs[:-1]], sizes_of(runs)))
+def _halved(blocks: Sequence[Block], columns: Columns, level: int, rule: Rule) -> tuple[Columns, Balance]:
+    partition, start = blocks[0].partition, blocks[0].start
+    in_basket = columns.baskets != NO_BASKET
+    weights, victors = columns.weights * ~in_basket, np.arange(columns.size)
+    balance = Balance() if rule == "balanced" and not in_basket.any() else UNBALANCED
+    if rule == "balanced":
+        levels = np.repeat([block.level for block in blocks], [block.columns.size for block in blocks])
+        for reached in range(min(block.level for block in blocks), level):
+            members = np.flatnonzero((weights > 0) & (levels <= reached))
+            balance = balance.plus(halve(columns, weights, members, reached, seed=partition << 32 | reached))
+    else:
+        choice = rule == "random", rule == "odd"
+        for pairing in range(1, min(level, _DEEPEST_PAIRING) + 1):
+            _pair(columns.offsets, weights, victors, (partition, start, pairing), choice)
+    weights[survives(columns.baskets, level)] = 1 << min(level, DEEPEST_ID_LEVEL)
+    for_sequences = survives(columns.sequences, level)
+    if rule in ("and", "or"):
+        return _combine(columns, weights, victors, for_sequences, rule), balance
+    return columns._replace(weights=weights).select(np.flatnonzero((weights > 0) | for_sequences)), balance
 
 
-def _pair_up(columns: Columns, partition: int, start: int, level: int, rule: Rule) -> tuple[Int64s, Int64s]:
-    """Each column's new weight, and the column that it lost to, or itself."""
-    weights, victors = columns.weights.copy(), np.arange(columns.size)
-    choice = rule == "random", rule == "odd"
-    for pairing in range(1, min(level, _DEEPEST_PAIRING) + 1):
-        _pair(columns.offsets, weights, victors, (partition, start, pairing), choice)
-    return weights, victors
+def _spans(blocks: Sequence[Block], level: int) -> tuple[Span, ...]:
+    """A block with a column for each record needs only one, since its columns tell the rest."""
+    told = [not block.level and block.transactions == block.columns.size for block in blocks]
+    if not level and all(told):
+        return summarise([span for block in blocks for span in block.spans], most=1)
+    parts = (
+        spans_of_times(block.offsets_and_times().times) if by_columns else block.spans
+        for block, by_columns in zip(blocks, told, strict=True)
+    )
+    return summarise([span for spans in parts for span in spans])
 
 
 @kernel
@@ -80,8 +107,9 @@ def _pair(
 
 
 def _combine(columns: Columns, weights: Int64s, victors: Int64s, for_sequences: Bools, rule: Rule) -> Columns:
-    """Rules `and` and `or` make up new columns, so the columns of kept sequences stay beside them."""
-    members, heirs = columns.weights > 0, victors
+    """Rules `and` and `or` make up new columns, so those of kept sequences and baskets stay beside them."""
+    in_basket = columns.baskets != NO_BASKET
+    members, heirs = (columns.weights > 0) & ~in_basket, victors
     while not np.array_equal(heirs, further := heirs[heirs]):
         heirs = further
     owners = row_numbers(columns.bounds)
@@ -97,11 +125,13 @@ def _combine(columns: Columns, weights: Int64s, victors: Int64s, for_sequences: 
         offsets=np.tile(columns.offsets, 2),
         times=np.tile(columns.times, 2),
         sequences=np.concatenate((columns.sequences, np.full(columns.size, NO_SEQUENCE))),
-        weights=np.concatenate((np.zeros_like(weights), weights)),
+        weights=np.concatenate((weights * in_basket, weights)),
         bounds=bounds_of(np.concatenate((columns.lengths, made_lengths))),
         items=np.concatenate((columns.items, columns.items[entries])),
         names=columns.names,
         baskets=np.tile(columns.baskets, 2),
     )
-    chosen = np.flatnonzero(np.concatenate((for_sequences, weights > 0)))
+    chosen = np.flatnonzero(
+        np.concatenate((for_sequences | (weights > 0) & in_basket, (weights > 0) & ~in_basket))
+    )
     return both.take(chosen[np.argsort(both.offsets[chosen], kind="stable")])

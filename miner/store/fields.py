@@ -1,6 +1,7 @@
 """Fields. A field's value is an item in a namespace of its own, so it needs no storage of its own.
 
-Its name is MARK, the field's name, MARK and the value. UTF-8 never holds that byte, so no item can pass for one.
+Its name is MARK, the field's name, MARK and the value. UTF-8 never holds that byte, so no item can pass
+for a value.
 """
 
 from typing import NamedTuple
@@ -9,16 +10,21 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s
 from miner.errors import InvalidInput
+from miner.jit import at, kernel
+from miner.store.columns import Columns
 from miner.store.names import Names
 
 ITEMS = "items"  # the field that the plain items count as
 MARK = 0xFE
 
+_NEVER = 1 << 62
+
 
 def check_field_name(field: str) -> str:
     if not field or field == ITEMS or not field.isprintable() or field[-1] == "!" or set(field) & set("=,"):
         raise InvalidInput(
-            f"{field!r:.80} cannot name a field. A name has no = or comma, does not end in !, and is not {ITEMS}."
+            f"{field!r:.80} cannot name a field. "
+            f"A name has no = or comma, does not end in !, and is not {ITEMS}."
         )
     return field
 
@@ -53,3 +59,30 @@ class Split(NamedTuple):
     def members(self, field: str) -> Int64s:
         """Which of the names are values of the field."""
         return np.flatnonzero(self.places == (self.fields.index(field) if field in self.fields else -1))
+
+
+class Present(NamedTuple):
+    """A field that a block has values of, and the time of the earliest."""
+
+    name: str
+    since_us: int
+
+
+def fields_in(columns: Columns) -> tuple[Present, ...]:
+    if not len(columns.items):
+        return ()
+    if len((split := Split.of(columns.names)).fields) == 1:
+        return (Present(ITEMS, int(columns.times.min())),)
+    earliest = np.full(len(split.fields), _NEVER)
+    _find_earliest(columns, split.places, earliest)
+    times = zip(split.fields, earliest.tolist(), strict=True)
+    return tuple(sorted(Present(name, time) for name, time in times if time != _NEVER))
+
+
+@kernel
+def _find_earliest(columns: Columns, places: Int32s, earliest: Int64s) -> None:
+    for column, time in enumerate(columns.times):
+        for entry in range(columns.bounds[column], columns.bounds[column + 1]):
+            field = at(places[at(columns.items[at(entry)])])
+            if time < earliest[field]:
+                earliest[field] = time

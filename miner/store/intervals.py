@@ -1,4 +1,4 @@
-"""Where an interval begins and ends in the order of transactions, which is by (time, partition, offset)."""
+"""Where an interval begins and ends in the order of records, which is by (time, partition, offset)."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Floats, Int64s
+from miner.arrays import Bools, Floats, Int64s
 from miner.errors import InvalidInput
-from miner.jit import at, kernel
 from miner.store.block import Block, Position
-from miner.store.packing import Packed, PackedColumns, value_at
+from miner.store.columns import Columns, Parts
+from miner.store.ids import basket_keys, number_keys
 from miner.store.spans import Span
 
 _NEVER = 1 << 62
@@ -35,6 +35,10 @@ class Interval:
         if (self.start, self.stop) == (None, None):
             low = BEGINNING if self.since_us is None else (self.since_us, 0, 0)
             return low, END if self.until_us is None else (self.until_us, 0, 0)
+        if any(block.columns.has_baskets for block in blocks):
+            low = _locate_basket(blocks, self.start) if self.start else BEGINNING
+            high = END if self.stop is None else _locate_basket(blocks, self.stop)
+            return (low, high) if low < high else (END, END)
         total = sum(block.transactions for block in blocks)
         start, stop, _ = slice(self.start, self.stop).indices(total)
         if start >= stop:
@@ -43,38 +47,52 @@ class Interval:
         return low, _locate(blocks, stop) if stop < total else END
 
 
-def columns_between(low: Position, high: Position, block: Block) -> Int64s:
-    chosen = np.empty(block.columns.size, np.int64)
-    return chosen[: _between(low, high, block.partition, block.columns.times, block.columns.offsets, chosen)]
+def at_or_after(position: Position, partition: int, columns: Columns) -> Bools:
+    time, its_partition, offset = position
+    if partition != its_partition or not offset:
+        return columns.times >= time + (partition < its_partition)
+    return columns.times >= time + (columns.offsets < offset)
 
 
-@kernel
-def _between(
-    low: Position, high: Position, partition: int, times: Packed, offsets: Packed, chosen: Int64s
-) -> int:
-    found = 0
-    for column in range(times.size):
-        position = value_at(times, column), partition, value_at(offsets, column) + column
-        chosen[at(found)] = column
-        found += low <= position < high
-    return found
+class _Listed(NamedTuple):
+    times: Int64s
+    partitions: Int64s
+    offsets: Int64s
+    weights: Floats
+    baskets: Int64s
+
+    @classmethod
+    def of(cls, partition: int, columns: Columns, chosen: Int64s, scale: float = 1) -> "_Listed":
+        weights, partitions = columns.weights[chosen].astype(float) * scale, np.full(len(chosen), partition)
+        return cls(
+            columns.times[chosen], partitions, columns.offsets[chosen], weights, columns.baskets[chosen]
+        )
+
+    @classmethod
+    def in_order(cls, parts: Iterable["_Listed"]) -> "_Listed":
+        """The parts ascend by partition and offset, so a stable sort by time gives the full order."""
+        fields = [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+        order = fields[0].argsort(kind="stable")
+        return cls(*(field[order] for field in fields))
+
+    def position(self, place: int) -> Position:
+        return int(self.times[place]), int(self.partitions[place]), int(self.offsets[place])
 
 
 def _locate(blocks: Sequence[Block], number: int) -> Position:
     """The position of the column that stands for this transaction. Only blocks near it are unpacked."""
-    stretches = [(*stretch, block) for block in blocks for stretch in block.stretches]
-    low = _reaching([(first, span.transactions) for first, _, span, _ in stretches], number)
-    high = _reaching([(last, span.transactions) for _, last, span, _ in stretches], number)
-    before = sum([span.transactions for _, last, span, _ in stretches if last < low])
-    near = [(span, block) for first, last, span, block in stretches if last >= low and first <= high]
-    size, filled = sum([block.columns.size + 1 for _, block in near]), 0
-    times, partitions, offsets = np.empty((3, size), np.int64)
-    listed = _Listed(times, partitions, offsets, np.empty(size))
-    for span, block in near:
-        filled = _list(block.columns, span, (block.partition, block.start), listed, filled)
-    # `near` ascends by partition and offset, so a stable sort by time gives the full order.
-    column = _reached(listed.weights, times[:filled].argsort(kind="stable"), number - before + 0.5)
-    return int(times[column]), int(partitions[column]), int(offsets[column])
+    stretches = [stretch for block in blocks for stretch in block.stretches]
+    low = _reaching([(first, span.transactions) for first, _, span in stretches], number)
+    high = _reaching([(last, span.transactions) for _, last, span in stretches], number)
+    before = sum([span.transactions for _, last, span in stretches if last < low])
+    parts = []
+    for block in blocks:
+        if near := [span for first, last, span in block.stretches if last >= low and first <= high]:
+            columns = block.offsets_and_times()
+            parts += [_list_span(block, columns, span) for span in near]
+    listed = _Listed.in_order(parts)
+    place = np.searchsorted(listed.weights.cumsum(), number - before + 0.5)
+    return listed.position(min(int(place), len(listed.times) - 1))
 
 
 def _reaching(marks: Iterable[tuple[Position, int]], number: int) -> Position:
@@ -85,37 +103,41 @@ def _reaching(marks: Iterable[tuple[Position, int]], number: int) -> Position:
     return END
 
 
-class _Listed(NamedTuple):
-    times: Int64s
-    partitions: Int64s
-    offsets: Int64s
-    weights: Floats
+def _list_span(block: Block, columns: Columns, span: Span) -> _Listed:
+    """A span's columns, weighted to add up to its true count. If it kept none, its start stands in."""
+    chosen = np.flatnonzero(
+        (columns.times >= span.first) & (columns.times <= span.last) & (columns.weights > 0)
+    )
+    if len(chosen):
+        return _Listed.of(block.partition, columns, chosen, span.transactions / columns.weights[chosen].sum())
+    fields = span.first, block.partition, block.start, float(span.transactions), 0
+    return _Listed(*(np.array([field]) for field in fields))
 
 
-@kernel
-def _list(packed: PackedColumns, span: Span, start: tuple[int, int], listed: _Listed, first: int) -> int:
-    """Adds a span's columns, weighted to add up to its true count. If it kept none, its start stands in."""
-    listed.times[first], listed.offsets[first], listed.weights[first] = span.first, start[1], 1
-    filled, total = first, 0
-    for column in range(packed.times.size):
-        time, weight = value_at(packed.times, column), value_at(packed.weights, column)
-        if weight and span.first <= time <= span.last:
-            listed.times[at(filled)], listed.weights[at(filled)] = time, weight
-            listed.offsets[at(filled)] = value_at(packed.offsets, column) + column
-            filled, total = filled + 1, total + weight
-    scale, filled = span.transactions / max(total, 1), max(filled, first + 1)
-    for place in range(first, filled):
-        listed.partitions[at(place)] = start[0]
-        listed.weights[at(place)] *= scale
-    return filled
+def _locate_basket(blocks: Sequence[Block], number: int) -> Position:
+    """Where so many baskets have begun. For a negative number, from where on so many have records.
+
+    It reads from that end of history, and twice as many blocks each time that those prove too few.
+    """
+    forwards, filled = number >= 0, [block for block in blocks if block.columns.size]
+    edges = [block.stretches[0].first if forwards else block.stretches[-1].last for block in filled]
+    nearest = sorted(range(len(filled)), key=edges.__getitem__, reverse=not forwards)
+    count = 1
+    while True:
+        listed = _Listed.in_order(_list_block(filled[index]) for index in sorted(nearest[:count]))
+        if not forwards:
+            listed = _Listed._make(field[::-1].copy() for field in listed)
+        firsts = number_keys(basket_keys(listed.baskets))[1]
+        past = int(np.searchsorted(listed.weights[firsts].cumsum(), abs(number), side="right"))
+        if past < len(firsts):
+            time, partition, offset = found = listed.position(firsts[past])
+            if count >= len(filled) or (found < edges[nearest[count]]) == forwards:
+                return found if forwards else (time, partition, offset + 1)
+        elif count >= len(filled):
+            return END if forwards else BEGINNING
+        count *= 2
 
 
-@kernel
-def _reached(weights: Floats, order: Int64s, target: float) -> int:
-    """The column at which the weights, in this order, add up to the target."""
-    total = 0.0
-    for column in order:
-        total += weights[at(column)]
-        if total >= target:
-            break
-    return column  # type: ignore[no-any-return]
+def _list_block(block: Block) -> _Listed:
+    columns = block.columns.unpack(Parts.OFFSETS | Parts.BASKETS)
+    return _Listed.of(block.partition, columns, np.flatnonzero(columns.weights))

@@ -3,7 +3,8 @@
 Checkpoints hold hashes of ids. So what `_hash_all`, `_head` and `_with_tail` work out must never change.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -58,13 +59,19 @@ class Names(NamedTuple):
         spans = zip(self.starts[ids].tolist(), self.stops[ids].tolist(), strict=True)
         return [str(text[start:stop], "utf-8") for start, stop in spans]
 
-    def extended(self, more: "Names") -> "Names":
-        shift = len(self.text)
-        return Names(
-            np.concatenate((self.text, more.text)),
-            np.concatenate((self.starts, more.starts + shift)),
-            np.concatenate((self.stops, more.stops + shift)),
+    @classmethod
+    def joined(cls, parts: Sequence["Names"]) -> "Names":
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of([])
+        shifts = list(accumulate([len(part.text) for part in parts], initial=0))
+        return cls(
+            np.concatenate([part.text for part in parts]),
+            np.concatenate([part.starts + shift for part, shift in zip(parts, shifts, strict=False)]),
+            np.concatenate([part.stops + shift for part, shift in zip(parts, shifts, strict=False)]),
         )
+
+    def extended(self, more: "Names") -> "Names":
+        return Names.joined([self, more])
 
     def prefixed(self, prefix: bytes) -> "Names":
         both = self.extended(Names.end_to_end(np.frombuffer(prefix, np.uint8), np.array([len(prefix)])))

@@ -1,28 +1,39 @@
 """The Powered Bit Vector of one partition: sealed blocks, then an open tail."""
 
+import math
+import threading
+import zlib
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from miner.choices import Rule, Schedule, one_of
 from miner.durations import Duration
-from miner.errors import InvalidInput
+from miner.errors import Damaged, InvalidInput
+from miner.store import stored
 from miner.store.baskets import Item, columns_of, number_items
-from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point
+from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point, rejected_of
 from miner.store.budget import Budget
-from miner.store.columns import Columns
+from miner.store.columns import Columns, join
 from miner.store.compression import compress
+from miner.store.expiry import expired, holds_older
 from miner.store.intervals import Interval
-from miner.store.joining import join
-from miner.store.schedules import SCHEDULES, compression_count
+from miner.store.schedules import SCHEDULES, aligned_runs, compression_count
 from miner.store.window import Window
 from miner.times import Time, parse_time
 
 _BATCH = 1 << 16
 _TAIL_GROWTH = 3
+_MOST_UNSETTLED = 2
+_SIGNATURE = b"pbv2"
+_Saved = tuple[int | None, int | None, Schedule, Rule, int, list[bytes]]
 
 
 class PBV:
@@ -30,6 +41,9 @@ class PBV:
 
     One thread may write while any others read: `blocks` is an immutable snapshot, replaced as a whole.
     What it holds depends on the transactions and the budget, never on how they were batched.
+
+    With `background`, blocks are sealed and compressed there, in the same order and to the same bytes. Until
+    then they are pieces of tail. The writer waits only if that work falls behind.
     """
 
     def __init__(
@@ -37,9 +51,10 @@ class PBV:
         max_bytes: int | None = None,
         max_columns: int | None = None,
         schedule: Schedule = "tilted",
-        rule: Rule = "random",
+        rule: Rule = "balanced",
         *,
         partition: int = 0,
+        background: Executor | None = None,
     ) -> None:
         one_of("schedule", schedule, Schedule)
         one_of("rule", rule, Rule)
@@ -48,12 +63,14 @@ class PBV:
         # Hooks for a host: every sealed block in the order made, and a context around each compression.
         self.on_sealed: Callable[[Block], object] = lambda block: None
         self.around_compression: Callable[[], AbstractContextManager[Any]] = nullcontext
-        self._budget = Budget.of(max_bytes, max_columns)
-        self._next_merge = SCHEDULES[schedule]
-        self._rule = rule
-        self._sealed: list[Block] = []
+        self._budget = Budget.of(max_bytes, max_columns, rule)
+        self._schedule, self._rule, self._background = schedule, rule, background
+        self._sealed: list[Block] = []  # only the background changes it
+        self._due: list[Block] = []  # pieces with their final range, which are not sealed yet
         self._tail: list[Block] = []
         self._tail_cost = 0
+        self._changing = threading.Lock()
+        self._unsettled: deque[Future[None]] = deque()
 
     @classmethod
     def from_table(
@@ -83,7 +100,7 @@ class PBV:
 
     @property
     def compressions(self) -> int:
-        """The paper's cp."""
+        """How many times blocks were halved."""
         return compression_count(self.blocks)
 
     @property
@@ -92,11 +109,24 @@ class PBV:
 
     @property
     def next_offset(self) -> int:
-        return self.blocks[-1].stop if self.blocks else 0
+        blocks = self.blocks
+        return blocks[-1].stop if blocks else 0
+
+    @property
+    def share(self) -> int:
+        """The budget, in bytes or in columns. It is 0 if there is none."""
+        return 0 if self._budget.limit == math.inf else int(self._budget.limit)
+
+    @property
+    def settled(self) -> bool:
+        """Whether the background has nothing left to do."""
+        return all(future.done() for future in self._unsettled.copy())
 
     def __len__(self) -> int:
-        """The number of transactions seen."""
-        return sum(block.transactions for block in self.blocks)
+        """The number of records seen, with those that retention has removed."""
+        return sum(
+            block.transactions + (block.expiry.records if block.expiry else 0) for block in self.blocks
+        )
 
     def extend(
         self,
@@ -119,9 +149,13 @@ class PBV:
             stop = min(first + _BATCH, columns.size)
             self.append(columns.take(np.arange(first, stop)), shift + stop)
 
-    def append(self, columns: Columns, stop: int) -> None:
-        """Adds canonical columns whose offsets ascend within [`next_offset`, stop). The rest stay empty."""
-        self._grow([Block.piece(self.partition, (self.next_offset, stop), columns)], columns)
+    def append(self, columns: Columns, stop: int, rejected: Iterable[int] = ()) -> None:
+        """Adds canonical columns whose offsets ascend within [`next_offset`, stop). The rest stay empty.
+
+        `rejected` are the offsets among those that held a record, but no transaction.
+        """
+        runs = [(int(offset), int(offset) + 1) for offset in rejected]
+        self._grow([Block.piece(self.partition, (self.next_offset, stop), columns, (), runs)], columns)
 
     def lose(self, stop: int) -> None:
         """Records that the offsets up to `stop` can no longer be read."""
@@ -130,9 +164,29 @@ class PBV:
     def restore(self, blocks: Sequence[Block]) -> None:
         """Continues from another PBV's blocks, whatever its budget was. This one must be empty."""
         self._sealed = [block for block in blocks if block.sealed]
-        self._fit()
+        self._fit(self._budget)
         tail = [block for block in blocks if not block.sealed]
-        self._grow(tail, join([piece.columns for piece in tail]))
+        self._grow(tail, join([piece.columns.unpack() for piece in tail]))
+
+    def resize(self, share: int) -> None:
+        """Changes the budget, in the unit that it has. A smaller one compresses at once."""
+        in_columns = self._budget.in_columns
+        self._budget = Budget.of(None if in_columns else share, share if in_columns else None, self._rule)
+        self._later(partial(self._fit, self._budget))
+        self._grow([], join([]))
+
+    def expire(self, before_us: int) -> None:
+        """Removes the records before a time. Each block that has any is written again."""
+        if any(holds_older(piece, before_us) for piece in self._tail):
+            self._close_ranges(everything=True)
+        if any(holds_older(block, before_us) for block in self.blocks):
+            self._later(partial(self._expire, before_us))
+
+    def settle(self, leaving: int = 0) -> None:
+        """Waits for the background, and raises what it raised."""
+        while self._unsettled and (len(self._unsettled) > leaving or self._unsettled[0].done()):
+            self._unsettled[0].result()
+            self._unsettled.popleft()
 
     def window(
         self,
@@ -151,46 +205,114 @@ class PBV:
 
     def bits(self, item: Item) -> list[int]:
         """The item's row of the bit matrix, oldest column first."""
-        columns = join([block.columns for block in self.blocks])
+        columns = join([block.columns.unpack() for block in self.blocks])
         row = columns.holding(columns.names.find(number_items([item], "An item")[0]))
         return row[columns.weights > 0].astype(int).tolist()  # type: ignore[no-any-return]
 
-    def _grow(self, pieces: list[Block], their_columns: Columns) -> None:
-        self._tail += pieces
-        self._tail_cost += int(self._budget.tail_costs(their_columns).sum())
-        if self._tail_cost > self._budget.tail:
-            self._seal()
-        elif self._tail:
-            first = merge_point([piece.columns.size + 1 for piece in self._tail], _TAIL_GROWTH)
-            if first + 1 < len(self._tail):
-                self._tail[first:] = [cut(self._tail, (self._tail[first].start, self._tail[-1].stop))]
-        self.blocks = (*self._sealed, *self._tail)
+    def to_bytes(self) -> bytes:
+        limits = (None, self.share) if self._budget.in_columns else (self.share or None, None)
+        blocks = list(map(stored.to_bytes, self.blocks))
+        body = msgspec.msgpack.encode((*limits, self._schedule, self._rule, self.partition, blocks))
+        return _SIGNATURE + zlib.crc32(body).to_bytes(4) + body
 
-    def _seal(self) -> None:
-        """While the tail overflows, seals the widest aligned range that ends before the column at fault."""
-        columns, losses = join([piece.columns for piece in self._tail]), losses_of(self._tail)
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "PBV":
+        """A PBV that goes on as the one that was saved would."""
+        try:
+            if data[:8] != _SIGNATURE + zlib.crc32(body := data[8:]).to_bytes(4):
+                raise Damaged("their start or checksum is wrong")
+            max_bytes, max_columns, schedule, rule, partition, blocks = msgspec.msgpack.decode(
+                body, type=_Saved
+            )
+            pbv = cls(max_bytes, max_columns, schedule, rule, partition=partition)
+            pbv.restore(list(map(stored.from_bytes, blocks)))
+        except (Damaged, msgspec.DecodeError) as error:
+            raise InvalidInput(
+                f"These are not the bytes of PBV.to_bytes, or not all of them: {error}."
+            ) from None
+        return pbv
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PBV.from_bytes, (self.to_bytes(),)
+
+    def _grow(self, pieces: list[Block], their_columns: Columns) -> None:
+        tail = self._tail + pieces
+        self._tail_cost += int(self._budget.tail_costs(their_columns).sum())
+        overflows = self._tail_cost > self._budget.tail
+        first = merge_point([piece.columns.size + 1 for piece in tail], _TAIL_GROWTH)
+        if not overflows and 0 <= first < len(tail) - 1:
+            tail[first:] = [cut(tail, (tail[first].start, tail[-1].stop))]
+        with self._changing:
+            self._tail = tail
+            self._publish()
+        if overflows:
+            self._close_ranges()
+        self.settle(leaving=_MOST_UNSETTLED)
+
+    def _close_ranges(self, everything: bool = False) -> None:
+        """While the tail overflows, closes the widest aligned range that ends before the column at fault."""
+        columns = join([piece.columns.unpack() for piece in self._tail])
+        marks = losses_of(self._tail), rejected_of(self._tail)
         costs = np.concatenate(([0], np.cumsum(self._budget.tail_costs(columns))))
-        start, end, first = self._tail[0].start, self._tail[-1].stop, 0
-        while costs[-1] - costs[first] > self._budget.tail:
-            overflowing = np.searchsorted(costs, costs[first] + self._budget.tail, side="right") - 1
-            stop = aligned_stop(start, max(int(columns.offsets[overflowing]), start + 1))
+        start, end, first, due = self._tail[0].start, self._tail[-1].stop, 0, []
+        while (overflows := costs[-1] - costs[first] > self._budget.tail) or (everything and start < end):
+            at_fault = np.searchsorted(costs, costs[first] + self._budget.tail, side="right") - 1
+            stop = aligned_stop(start, max(int(columns.offsets[at_fault]), start + 1) if overflows else end)
             taken = np.arange(first, first := int(np.searchsorted(columns.offsets, stop)))
-            piece = Block.piece(self.partition, (start, stop), columns.take(taken), losses)
-            self._sealed.append(replace(piece, sealed=True, compressions=compression_count(self._sealed)))
-            self.on_sealed(self._sealed[-1])
-            self._fit()
+            due.append(Block.piece(self.partition, (start, stop), columns.take(taken), *marks))
             start = stop
         rest = columns.take(np.arange(first, columns.size))
-        self._tail = [Block.piece(self.partition, (start, end), rest, losses)] if start < end else []
-        self._tail_cost = int(costs[-1] - costs[first])
+        tail = [Block.piece(self.partition, (start, end), rest, *marks)] if start < end else []
+        with self._changing:
+            self._due, self._tail, self._tail_cost = self._due + due, tail, int(costs[-1] - costs[first])
+            self._publish()
+        self._later(partial(self._seal, len(due), self._budget))
 
-    def _fit(self) -> None:
-        while merge := self._next_merge(self._sealed, self._budget):
-            span = slice(merge.first, merge.stop)
-            with self.around_compression():
-                block = compress(self._sealed[span], merge.level, self._rule, merge.compressions)
-            self._sealed[span] = [block]
-            self.on_sealed(block)
+    def _later(self, work: Callable[[], None]) -> None:
+        if not self._background:
+            work()
+            return
+        before = self._unsettled[-1] if self._unsettled else None
+
+        def in_turn() -> None:
+            if before:
+                before.result()
+            work()
+
+        self._unsettled.append(self._background.submit(in_turn))
+
+    def _publish(self) -> None:
+        self.blocks = (*self._sealed, *self._due, *self._tail)
+
+    def _put(self, place: slice, block: Block) -> None:
+        """The host has a block before any reader does, so that no later piece is checkpointed ahead of it."""
+        self.on_sealed(block := replace(block, share=self.share))
+        with self._changing:
+            self._sealed[place] = [block]
+            if self._due and self._due[0].start == block.start:
+                del self._due[0]
+            self._publish()
+
+    def _seal(self, count: int, budget: Budget) -> None:
+        for _ in range(count):
+            self._put(slice(len(self._sealed), None), self._due[0].seal(compression_count(self._sealed)))
+            self._fit(budget)
+
+    def _fit(self, budget: Budget) -> None:
+        while merge := SCHEDULES[self._schedule](self._sealed, budget):
+            place = slice(merge.first, merge.stop)
+            halves = any(block.level < merge.level for block in self._sealed[place])
+            with self.around_compression() if halves else nullcontext():
+                block = compress(self._sealed[place], merge.level, self._rule, merge.compressions)
+            self._put(place, block)
+
+    def _expire(self, before_us: int) -> None:
+        old = [index for index, block in enumerate(self._sealed) if holds_older(block, before_us)]
+        for index, block in enumerate(self._sealed[: max(old, default=-1) + 1]):
+            if holds_older(block, before_us) or not (block.spans or block.expiry):
+                self._put(slice(index, index + 1), expired(block, before_us))
+        for run in reversed(aligned_runs(self._sealed, lambda blocks: all(one.is_spent for one in blocks))):
+            self._put(run, compress(self._sealed[run], 0, self._rule, compression_count(self._sealed[run])))
 
 
 def _per_basket(values: Iterable[Any] | None, name: str, baskets: Sequence[object]) -> list[Any] | None:

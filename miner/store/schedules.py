@@ -4,12 +4,17 @@ So a PBV restored from any prefix of its checkpoints goes on exactly as the orig
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from miner.choices import Schedule
-from miner.store.block import Block
+from miner.store.block import HEADER_BYTES, Block
 from miner.store.budget import Budget
+from miner.store.dense import DenseColumns
+
+# A scan unpacks a block on each of its threads.
+_MOST_UNPACKED_BYTES = 24 << 20
+_WORTH_SAVING = 1 / 16
 
 
 class Merge(NamedTuple):
@@ -21,23 +26,26 @@ class Merge(NamedTuple):
     compressions: int
 
 
-def compression_count(blocks: list[Block] | tuple[Block, ...]) -> int:
+def compression_count(blocks: Sequence[Block]) -> int:
     return max((block.compressions for block in blocks), default=0)
 
 
 def tilted(blocks: list[Block], budget: Budget) -> Merge | None:
     """Halves the oldest blocks of the level that takes the most room, so resolution falls as 1/age."""
-    if _nothing_to_do(blocks, budget):
-        return None
-    number = compression_count(blocks) + 1
-    room: Counter[int] = Counter()
-    for block in filter(_can_shrink, blocks):
-        room[block.level] += budget.size(block)
-    if not room:
-        return _fold(blocks, 0, number)
-    level = max(room, key=lambda level: (room[level], level))
-    oldest = next(i for i, block in enumerate(blocks) if block.level == level and _can_shrink(block))
-    return _halve(blocks, oldest, budget, number)
+    return _make_room(blocks, budget, lambda room: max(room, key=lambda level: (room[level], level)))
+
+
+def uniform(blocks: list[Block], budget: Budget) -> Merge | None:
+    """Halves the oldest blocks of the finest level, so that all of history stays at about one level.
+
+    Together, finer levels may keep up to an eighth of the room, so that they are not halved in crumbs.
+    """
+
+    def finest(room: Counter[int]) -> int:
+        crumb = room.total() / 8 / max(max(room), 1)
+        return min((level for level in room if room[level] > crumb), default=max(room))
+
+    return _make_room(blocks, budget, finest)
 
 
 def paper(blocks: list[Block], budget: Budget) -> Merge | None:
@@ -53,7 +61,26 @@ def paper(blocks: list[Block], budget: Budget) -> Merge | None:
     return _halve(blocks, index, budget, number)
 
 
-SCHEDULES: dict[Schedule, Callable[[list[Block], Budget], Merge | None]] = {"tilted": tilted, "paper": paper}
+SCHEDULES: dict[Schedule, Callable[[list[Block], Budget], Merge | None]] = {
+    "tilted": tilted,
+    "uniform": uniform,
+    "paper": paper,
+}
+
+
+def aligned_runs(blocks: Sequence[Block], may_merge: Callable[[Sequence[Block]], bool]) -> list[slice]:
+    """The widest runs of several blocks that make up an aligned range, and that `may_merge`."""
+    runs: list[slice] = []
+    for index, block in enumerate(blocks):
+        first = index
+        while runs:
+            start, middle = blocks[runs[-1].start].start, blocks[first].start
+            are_halves = middle - start == block.stop - middle and start % (block.stop - start) == 0
+            if not (are_halves and may_merge(blocks[runs[-1].start : index + 1])):
+                break
+            first = runs.pop().start
+        runs.append(slice(first, index + 1))
+    return [run for run in runs if run.stop - run.start > 1]
 
 
 def _can_shrink(block: Block) -> bool:
@@ -64,10 +91,56 @@ def _nothing_to_do(blocks: list[Block], budget: Budget) -> bool:
     return budget.fits(blocks) or (len(blocks) == 1 and not _can_shrink(blocks[0]))
 
 
-def _halve(blocks: list[Block], index: int, budget: Budget, number: int) -> Merge:
+def _make_room(blocks: list[Block], budget: Budget, choose: Callable[[Counter[int]], int]) -> Merge | None:
+    """`choose` picks the level to halve, from the room that each takes."""
+    if _nothing_to_do(blocks, budget):
+        return None
+    number = compression_count(blocks)
+    room: Counter[int] = Counter()
+    for block in filter(_can_shrink, blocks):
+        room[block.level] += budget.size(block)
+    if not budget.in_columns and (run := _run_to_gather(blocks, budget, room)):
+        return Merge(run.start, run.stop, blocks[run.start].level, number)
+    if not room:
+        return _fold(blocks, 0, number + 1)
+    level = choose(room)
+    oldest = next(i for i, block in enumerate(blocks) if block.level == level and _can_shrink(block))
+    return _halve(blocks, oldest, budget, number + 1, room[level] if budget.wide else None)
+
+
+def _fits_one_block(blocks: Sequence[Block], budget: Budget, room: int) -> bool:
+    """No block takes over half of its level's room, so that halving one leaves the newer half as it is."""
+    return (
+        sum(map(budget.size, blocks)) <= max(room / 2, 2 * budget.tail)
+        and sum(block.unpacked_bytes for block in blocks) <= _MOST_UNPACKED_BYTES
+    )
+
+
+def _run_to_gather(blocks: list[Block], budget: Budget, room: Counter[int]) -> slice | None:
+    """Blocks of one level that would save the most by sharing their names. That loses nothing."""
+
+    def may_merge(run: Sequence[Block]) -> bool:
+        return run[0].level == run[-1].level and _fits_one_block(run, budget, room[run[0].level])
+
+    def saving(run: slice) -> int:
+        stored = (block.columns for block in blocks[run])
+        repeated = [HEADER_BYTES + one.repeated_bytes for one in stored if isinstance(one, DenseColumns)]
+        return sum(repeated) - max(repeated)
+
+    # Once history is being compressed anyway, a small saving is not worth writing the blocks again.
+    least = budget.limit / 128 if compression_count(blocks) else 0
+    runs = aligned_runs(blocks, may_merge)
+    worthwhile = [
+        r for r in runs if saving(r) >= max(least, _WORTH_SAVING * sum(b.nbytes for b in blocks[r]))
+    ]
+    return max(worthwhile, key=saving, default=None)
+
+
+def _halve(blocks: list[Block], index: int, budget: Budget, number: int, room: int | None = None) -> Merge:
     """Raises a block by one level, together with the neighbours that complete a wider aligned range.
 
-    The range doubles at least once if it can, and further while the result stays small.
+    Given the room of its level, the range doubles while it fits one block. Otherwise it doubles at least once
+    if it can, and further while the result stays small.
     """
     level = blocks[index].level
     starts = {block.start: i for i, block in enumerate(blocks)}
@@ -81,7 +154,9 @@ def _halve(blocks: list[Block], index: int, budget: Budget, number: int) -> Merg
         wider = blocks[starts[start] : stops[start + width]]
         if any(block.level > level + 1 or (block.level < level and _can_shrink(block)) for block in wider):
             break
-        if stop - first > 1 and sum(map(budget.size, wider)) > 2 * budget.tail:
+        if room is not None and not _fits_one_block(wider, budget, room):
+            break
+        if room is None and stop - first > 1 and sum(map(budget.size, wider)) > 2 * budget.tail:
             break
         first, stop = starts[start], stops[start + width]
     return Merge(first, stop, level + 1, number)

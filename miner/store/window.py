@@ -1,37 +1,57 @@
-"""A window: the columns of an interval, and how far counts on them can be trusted."""
+"""A window: the blocks of an interval, and how far counts on them can be trusted."""
 
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
+from miner.arrays import Bools
+from miner.lazy import lazy
 from miner.store.block import Block, Range, losses_of
+from miner.store.catalog import Catalog
 from miner.store.columns import Columns
-from miner.store.intervals import BEGINNING, END, Interval, columns_between
-from miner.store.joining import Excerpt, join
-from miner.store.packing import PackedColumns
+from miner.store.intervals import BEGINNING, END, Interval, at_or_after
 
 
 class Window:
-    """An interval of a snapshot of blocks, from any number of partitions. Later ingest does not change it."""
+    """An interval of a snapshot of blocks, from any number of partitions. Later ingest does not change it.
 
-    def __init__(self, blocks: Iterable[Block], interval: Interval | None = None) -> None:
-        self._snapshot = sorted(blocks, key=attrgetter("partition", "start"))
-        self.interval = interval or Interval()
-        self._low, self._high = self.interval.positions(self._snapshot)
-        self.blocks = [block for block in self._snapshot if self._overlaps(block)]
+    `fields` names those that questions may ask about even if no record has had a value for them yet.
+    """
+
+    def __init__(
+        self,
+        blocks: Iterable[Block],
+        interval: Interval | None = None,
+        *,
+        catalog: Catalog | None = None,
+        fields: Iterable[str] = (),
+    ) -> None:
+        self.snapshot = sorted(blocks, key=attrgetter("partition", "start"))
+        self.interval, self.catalog, self.fields = interval or Interval(), catalog, tuple(fields)
+        self.low, self.high = self.interval.positions(self.snapshot)
+        self.blocks = [block for block in self.snapshot if self._overlaps(block)]
         self.compressed = [block for block in self.blocks if block.level]
+        self.last_scan: tuple[Any, Any] | None = None  # what it selected, and what it found
 
-    @cached_property
-    def columns(self) -> Columns:
-        """In order of partition and offset, not of time."""
-        return join([self._select(block) for block in self.blocks])
+    def during(self, interval: Interval) -> "Window":
+        """Another interval of the same snapshot."""
+        return Window(self.snapshot, interval, catalog=self.catalog, fields=self.fields)
 
-    @cached_property
+    def with_catalog(self, catalog: Catalog) -> "Window":
+        return Window(self.snapshot, self.interval, catalog=catalog, fields=self.fields)
+
+    @lazy
     def transactions(self) -> int:
-        """An estimate only if the interval ends inside compressed history."""
-        return int(self.columns.weights.sum())
+        """Before any grouping or filter. An estimate only if the interval ends inside compressed history."""
+        total = sum(block.transactions for block in self.blocks if self.holds_all(block))
+        for block in self.blocks:
+            if not self.holds_all(block):
+                columns = block.offsets_and_times()
+                total += int(columns.weights @ self.holds(block, columns))
+        return total
 
     @property
     def exact(self) -> bool:
@@ -46,46 +66,90 @@ class Window:
     def deepest_level(self) -> int:
         return max((block.level for block in self.compressed), default=0)
 
-    @cached_property
+    @lazy
     def lost_offsets(self) -> int:
         """How many expired offsets may have held transactions of this interval."""
         return sum(size for _, _, size in self.losses)
 
-    @cached_property
+    @lazy
     def losses(self) -> list[tuple[int, int, int]]:
         """The first time, last time and size of each run of lost offsets that overlaps the interval."""
-        found = []
-        for partition in sorted({block.partition for block in self._snapshot if block.losses}):
-            blocks = [block for block in self._snapshot if block.partition == partition]
-            for loss in losses_of(blocks):
-                first, last = _times_around(loss, blocks)
-                if self._low < self._high and last >= self._low[0] and first <= self._high[0]:
-                    found.append((first, last, loss[1] - loss[0]))
-        return found
+        if not any(block.losses for block in self.snapshot):
+            return []
+        found = [
+            (*_times_around(loss, blocks), loss[1] - loss[0])
+            for blocks in self._partitions()
+            for loss in losses_of(blocks)
+        ]
+        return [
+            loss
+            for loss in found
+            if self.low < self.high and self.low[0] <= loss[1] and loss[0] <= self.high[0]
+        ]
+
+    @lazy
+    def rejected(self) -> int:
+        """How many records that were no transactions came among this interval's.
+
+        They have no time of their own, so they take that of the stored record before them, or else after.
+        """
+        if not any(block.rejected for block in self.snapshot):
+            return 0
+        return sum(self._rejected_in(block, blocks) for blocks in self._partitions() for block in blocks)
+
+    @property
+    def expired_before_us(self) -> int | None:
+        """The time before which retention has removed records, if the interval reaches back past it."""
+        before = max((block.expiry.before_us for block in self.snapshot if block.expiry), default=None)
+        return before if before is not None and self.low[0] < before else None
+
+    def holds_all(self, block: Block) -> bool:
+        return self.low <= block.stretches[0].first and block.stretches[-1].last < self.high
+
+    def holds(self, block: Block, columns: Columns) -> Bools:
+        """Which of a block's columns, unpacked with their offsets, lie in the interval."""
+        return at_or_after(self.low, block.partition, columns) & ~at_or_after(
+            self.high, block.partition, columns
+        )
 
     def _overlaps(self, block: Block) -> bool:
-        # An interval by number can end among the transactions that the column at `_high` stands for.
+        # An interval by number can end among the transactions that the column at `high` stands for.
         closed = block.level > 0 and self.interval.stop is not None
         for first, last, _ in block.stretches:
-            if self._low <= last and (first < self._high or (closed and first == self._high)):
+            if self.low <= last and (first < self.high or (closed and first == self.high)):
                 return True
         return False
 
-    def _select(self, block: Block) -> PackedColumns | Excerpt:
-        packed = block.columns
-        if all(self._low <= stretch.first and stretch.last < self._high for stretch in block.stretches):
-            return packed
-        return Excerpt.of(packed, columns_between(self._low, self._high, block))
+    def _partitions(self) -> Iterator[list[Block]]:
+        for _, blocks in groupby(self.snapshot, attrgetter("partition")):
+            yield [block for block in blocks if not block.is_spent]
+
+    def _rejected_in(self, block: Block, neighbours: Sequence[Block]) -> int:
+        if not block.rejected or (block.spans and not self._overlaps(block)):
+            return 0
+        if (self.low, self.high) == (BEGINNING, END) or (block.spans and self.holds_all(block)):
+            return block.rejected_records
+        firsts, lasts, counts = np.array(block.rejected).T
+        if not block.columns.size:
+            before, after = _times_around((block.start, block.stop), neighbours)
+            time = after if before == BEGINNING[0] else before
+            return block.rejected_records * (time == END[0] or self.low[0] <= time < self.high[0])
+        columns = block.offsets_and_times()
+        held = np.concatenate(([0], self.holds(block, columns).cumsum()))
+        start, stop = (np.maximum(np.searchsorted(columns.offsets, ends), 1) for ends in (firsts, lasts))
+        return int(counts @ (held[stop] > held[start - 1]))
 
 
-def _times_around(loss: Range, blocks: list[Block]) -> tuple[int, int]:
-    """Lost transactions are taken to lie between the times of the stored ones on either side."""
-    before, after = BEGINNING[0], END[0]
-    for block in blocks:
-        earlier = int(np.searchsorted(block.columns.unpack_offsets(), loss[0]))
+def _times_around(extent: Range, blocks: Sequence[Block]) -> tuple[int, int]:
+    """Records that are not stored are taken to lie between the times of the stored ones on either side."""
+    filled, before, after = [block for block in blocks if block.columns.size], BEGINNING[0], END[0]
+    first = max(sum(block.stop <= extent[0] for block in filled) - 1, 0)
+    for block in filled[first:]:
+        columns = block.offsets_and_times()
+        earlier = int(np.searchsorted(columns.offsets, extent[0]))
         if earlier:
-            before = int(block.columns.times.unpack()[earlier - 1])
-        if earlier < block.columns.size:
-            after = int(block.columns.times.unpack()[earlier])
+            before = int(columns.times[earlier - 1])
+        if earlier < columns.size:
+            after = int(columns.times[earlier])
             break
     return min(before, after), max(before, after)

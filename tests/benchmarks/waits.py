@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 import miner
+from tests import naive
 from tests.benchmarks import datasets, quest
 from tests.benchmarks.measuring import best, mib, ms, run_measured, table, timed
 from tests.benchmarks.streaming import baskets, kafka
@@ -23,11 +24,9 @@ def library(_folder):
     engine = Engine(Source({0: dense.blocks}))
     shop, sequences = miner.PBV(), datasets.filled_with_sequences(quest.sequences(quest.D8KC10T10S10I8))
     shop.extend(sparse, range(len(sparse)))
-    full = miner.PBV(max_bytes=256 << 20)
+    full, columns = miner.PBV(max_bytes=256 << 20), naive.columns_in(shop.window())
     for start in range(0, 12_000_000, len(sparse)):
-        full.extend_columns(
-            shop.window().columns._replace(times=(shop.window().columns.times + start * 10**6) // 100)
-        )
+        full.extend_columns(columns._replace(times=(columns.times + start * 10**6) // 100))
     alone = datasets.filled(sparse[-6000:])
     half, pairs = len(sparse) // 2, [[f"sku-{i}", f"sku-{i + 1}"] for i in range(100)]
     for name, work in {

@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -18,8 +19,8 @@ budgets = st.sampled_from([{"max_columns": 2}, {"max_columns": 7}, {"max_columns
 settings_of_a_pbv = st.builds(
     lambda budget, schedule, rule: {**budget, "schedule": schedule, "rule": rule},
     budgets,
-    st.sampled_from(["tilted", "paper"]),
-    st.sampled_from(RULES),
+    st.sampled_from(["tilted", "uniform", "paper"]),
+    st.sampled_from(["balanced", "balanced", *RULES]),
 )
 
 
@@ -40,11 +41,11 @@ def feed(pbv, columns, cuts=()):
 
 
 def content(pbv):
-    columns = pbv.window().columns
+    columns = naive.columns_in(pbv.window())
     return (
         [b for b in pbv.blocks if b.sealed],
-        [field.tolist() for field in columns[:6]],
-        columns.names.text.tobytes(),
+        [field.tolist() for field in columns[:5]],
+        naive.weighted(pbv.window()),
     )
 
 
@@ -84,7 +85,7 @@ def test_blocks_are_the_same_however_the_input_is_batched(options, seed, cuts):
     assert content(whole) == content(batched)
     assert whole.window().transactions == len(whole) == 400
     assert batched.nbytes <= options.get("max_bytes", np.inf)
-    assert np.count_nonzero(batched.window().columns.weights) <= options.get("max_columns", np.inf)
+    assert np.count_nonzero(naive.columns_in(batched.window()).weights) <= options.get("max_columns", np.inf)
 
 
 @settings(max_examples=25)
@@ -110,7 +111,7 @@ def test_a_block_depends_only_on_its_range_and_level(rule):
     for block in (block for block in pbv.blocks if block.level):
         inside = np.flatnonzero((columns.offsets >= block.start) & (columns.offsets < block.stop))
         raw = block.piece(0, (block.start, block.stop), columns.take(inside))
-        assert compress([raw], block.level, rule, block.compressions) == block
+        assert compress([raw], block.level, rule, block.compressions) == replace(block, share=0)
 
 
 def test_tilted_keeps_the_newest_exact_and_shares_room_between_levels():
@@ -131,7 +132,7 @@ def test_names_that_never_repeat_stay_within_the_budget():
 
 
 def test_rule_random_keeps_both_of_two_alternating_producers():
-    pbv = miner.PBV(max_columns=1024)
+    pbv = miner.PBV(max_columns=1024, rule="random")
     pbv.extend([["left"], ["right"]] * 8000)
     assert all(7000 < p.count < 9000 for p in miner.support(pbv.window(), [["left"], ["right"]]))
 

@@ -67,7 +67,7 @@ limits = st.none() | st.integers(1, 12)
 
 
 def test_the_papers_example_gives_its_first_position_table_and_bit_table():
-    columns = window_of(timed(*PAPER)).columns
+    columns = naive.columns_in(window_of(timed(*PAPER)))
     names = columns.names.decode(np.arange(5))
     in_order = Elements(np.array([0, 4, 8, 11, 14]), np.arange(14), np.arange(14))
     table = Table.of(columns, in_order, np.argsort(names), Shape())

@@ -50,7 +50,8 @@ def use_everything(rule):
 if __name__ == "__main__":
     warm_up(print)
     before = signatures()
-    assert not [kernel for kernel in before if not kernel[-1]]
+    assert not (unused := [kernel for kernel in before if not kernel[-1]]), unused
+    use_everything("balanced")
     use_everything("random")
     use_everything("or")
     assert signatures() == before, signatures() - before

@@ -5,7 +5,7 @@ rank that were read from the topic. So the top block at each offset is never tom
 write at once, and nothing needs a lock, a manifest or fencing.
 
 - A sealed block outranks every piece of tail. Among sealed blocks, whose ranges nest or are disjoint, the
-  wider wins, then the deeper.
+  wider wins, then that of the later generation, then the deeper.
 - A piece goes when a wider piece contains it, or sealed blocks cover it. Overlaps are cut by offset.
 """
 
@@ -13,8 +13,8 @@ import logging
 from collections.abc import Iterator
 from weakref import WeakValueDictionary
 
-from miner.store.block import Block, Range, cut, merge_ranges
-from worker.checkpoints.format import BlockId, Damaged, Origin, decode
+from miner.host import Block, Damaged, Range, cut, merge_ranges
+from worker.checkpoints.format import BlockId, Origin, decode
 
 log = logging.getLogger("pbv.checkpoints")
 
@@ -99,7 +99,7 @@ class Ledger:
     def _supersedes(self, one: BlockId, other: BlockId) -> bool:
         if not (one.start <= other.start and other.stop <= one.stop):
             return False
-        mine, theirs = ((block.sealed, block.stop - block.start, block.level) for block in (one, other))
+        mine, theirs = ((b.sealed, b.stop - b.start, b.generation, b.level) for b in (one, other))
         if mine != theirs or other not in self._live:
             return mine > theirs
         return self._tie_breaker(one) > self._tie_breaker(other)

@@ -54,7 +54,7 @@ class WorkerOptions:
     schedule: Annotated[Schedule, setting("--schedule", "What is compressed when the budget is full.")] = (
         "tilted"
     )
-    rule: Annotated[Rule, setting("--rule", "How a pair of columns becomes one.")] = "random"
+    rule: Annotated[Rule, setting("--rule", "How a pair of columns becomes one.")] = "balanced"
     max_queries: Annotated[int, setting("--max-queries", "Requests answered at once.", min=1)] = (
         Limits.max_queries
     )

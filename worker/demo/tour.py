@@ -26,7 +26,7 @@ from worker.warm_up import warm_up
 
 _BASKETS = 84_000
 _BASKETS_A_BATCH = 6000
-_MEMORY_BYTES = 1280 << 10
+_MEMORY_BYTES = 384 << 10
 
 
 def tour(stay: bool) -> None:

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from miner.store.columns import NO_SEQUENCE, Columns
-from miner.store.joining import join
-from miner.store.packing import PackedColumns
+from miner.store.columns import NO_SEQUENCE, Columns, join
 from schemas.limits import MAX_RECORD_BYTES
 from worker.errors import UsageError
 from worker.files.transactions import Record
@@ -73,7 +71,7 @@ def _decode(
         batch = decoder.decode(values[start : start + _BATCH])
         if batch.rejected:
             raise UsageError(_complaint(batch.rejected[0], start, lines))
-        parts.append(PackedColumns.of(batch.columns.take(batch.columns.offsets)))
+        parts.append(batch.columns.take(batch.columns.offsets))
         timed[start : start + _BATCH] = batch.timed
         progress(start / len(values))
     return Decoded(join(parts)._replace(offsets=np.arange(len(values))), timed, [])

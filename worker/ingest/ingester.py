@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from miner.errors import Cancelled
-from miner.store.joining import join
+from miner.host import join
 from miner.store.pbv import PBV
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import TICK_S, Writer

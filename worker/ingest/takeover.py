@@ -11,8 +11,8 @@ from confluent_kafka import KafkaException
 from miner.errors import Cancelled
 from miner.store.block import Block, Range, aligned_stop, cut
 from miner.store.budget import MIN_BYTES, MIN_COLUMNS
+from miner.store.columns import join
 from miner.store.compression import compress
-from miner.store.joining import join
 from miner.store.pbv import PBV
 from miner.store.schedules import compression_count
 from worker.checkpoints.follower import Follower

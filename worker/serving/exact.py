@@ -88,7 +88,7 @@ class Rereading:
 
 
 def _lost_its_start(block: Block, log_start: int) -> bool:
-    return block.start < log_start and bool((block.columns.unpack_offsets() < log_start).any())
+    return block.start < log_start and bool((block.offsets_and_times().offsets < log_start).any())
 
 
 def _unavailable(blocks: list[Block], gone: list[Block]) -> RequestError:

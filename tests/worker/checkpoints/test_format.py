@@ -1,46 +1,101 @@
 import json
+import random
 import zlib
 from base64 import b64decode
 from pathlib import Path
 
+import msgspec
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import miner
-from tests.miner.test_pbv import feed, stream
-from worker.checkpoints.format import Damaged, Origin, decode, encode, parse_key
+from miner.errors import Damaged
+from tests import naive
+from tests.miner.test_pbv import content, feed, stream
+from tests.miner.test_scan import order_lines
+from tests.naive_scan import columns_of_records
+from worker.checkpoints.format import Origin, decode, encode, parse_key
 from worker.checkpoints.ledger import Ledger
 from worker.errors import Incompatible
 
 ORIGIN = Origin("topic-id", "random")
-BLOCKS = feed(miner.PBV(max_columns=64), stream(0, 200, gaps=False)).blocks
+EXTREMES = [-1, 0, 1, 2, 255, 1 << 20, 1 << 31, 1 << 40, (1 << 63) - 1, -(1 << 63), (1 << 64) - 1]
+
+
+def sealed_blocks():
+    lines = miner.PBV(max_bytes=16384)
+    lines.extend_columns(columns_of_records(order_lines(1500, customers=99)))
+    lines.expire(20 * 10**6)
+    plain = feed(miner.PBV(max_columns=512), stream(0, 1500, gaps=False))
+    return [block for block in (*lines.blocks, *plain.blocks) if block.sealed]
+
+
+def records_of(sample):
+    records = json.loads(Path(__file__).with_name(sample).read_text())
+    return [(*parse_key(key.encode()), b64decode(value)) for key, value in records.items()]
+
+
+def opened(sample, **budget):
+    ledger, pbv = Ledger(0, ORIGIN), miner.PBV(**budget)
+    for record in records_of(sample):
+        ledger.read(*record)
+    pbv.restore(ledger.blocks())
+    return pbv
 
 
 @pytest.mark.parametrize("part_bytes", [50, 10**6])
 def test_a_block_survives_the_round_trip(part_bytes):
-    for block in BLOCKS:
+    for block in sealed_blocks():
         block_id, values = encode(block, ORIGIN, part_bytes)
         assert [parse_key(key) for key in block_id.keys()] == [(block_id, n + 1) for n in range(len(values))]  # noqa: SIM118
         assert decode(block_id, values, ORIGIN) == block
 
 
-@settings(max_examples=1500)
-@given(st.sampled_from(BLOCKS), st.floats(0, 1, exclude_max=True), st.integers(0, 3), st.binary(max_size=3))
-def test_damaged_bytes_are_refused_and_are_safe_to_read_even_past_the_checksum(block, place, removed, added):
-    block_id, (payload,) = encode(block, ORIGIN)
-    start = int(place * len(payload))
-    damaged = payload[:start] + added + payload[start + removed :]
-    if damaged != payload:
-        with pytest.raises(Damaged):
-            decode(block_id, [damaged], ORIGIN)
-    try:
-        accepted = decode(block_id._replace(checksum=zlib.crc32(damaged)), [damaged], ORIGIN)
-    except (Damaged, Incompatible):
-        return
-    columns = miner.Window([accepted, accepted]).columns
-    assert columns.items.max(initial=-1) < columns.names.size
-    assert columns.bounds[-1] == len(columns.items)
+def mutated(value, draw):
+    """One number or string of bytes, anywhere in a decoded payload, is changed."""
+    if isinstance(value, list) and value:
+        place = draw.choices(range(len(value)), [len(repr(part)) ** 0.5 for part in value])[0]
+        return [*value[:place], mutated(value[place], draw), *value[place + 1 :]]
+    if isinstance(value, bytes):
+        start = draw.randint(0, len(value))
+        size = draw.randint(0, 3)
+        return value[:start] + draw.randbytes(draw.choice([size, size, 1])) + value[start + size :]
+    return draw.choice(
+        [*EXTREMES, value + 1, max(value - 1, -9)] if type(value) is int and value < 1 << 63 else EXTREMES
+    )
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_malformed_block_is_refused_or_safe_to_mine_even_with_a_right_checksum(version):
+    draw, outcomes = random.Random(version), set()
+    if version == 1:
+        payloads = [
+            (block_id, value) for block_id, _, value in records_of("format-1.json") if block_id.parts == 1
+        ]
+    else:
+        payloads = [(block_id, value) for block_id, (value,) in (encode(b, ORIGIN) for b in sealed_blocks())]
+    for _ in range(1500):
+        block_id, payload = draw.choice(payloads)
+        fields = msgspec.msgpack.decode(payload)
+        if version == 1:
+            damaged = msgspec.msgpack.encode(mutated(fields, draw))
+        else:
+            block = msgspec.msgpack.encode(mutated(msgspec.msgpack.decode(fields[1]), draw))
+            damaged = msgspec.msgpack.encode([fields[0], block])
+        if damaged != payload:
+            with pytest.raises(Damaged):
+                decode(block_id, [damaged], ORIGIN)
+        try:
+            block = decode(block_id._replace(checksum=zlib.crc32(damaged)), [damaged], ORIGIN)
+        except (Damaged, Incompatible):
+            outcomes.add("refused")
+            continue
+        outcomes.add("accepted")
+        columns = block.columns.unpack()
+        assert columns.items.max(initial=-1) < columns.names.size
+        assert columns.bounds[-1] == len(columns.items)
+        found = miner.itemsets(miner.Window([block]), limit=3, accuracy="rough", threads=1)
+        assert all(one.count <= found.transactions for one in found)
+    assert outcomes == {"refused", "accepted"}
 
 
 def format_1_stream(pbv, start, stop):
@@ -50,11 +105,10 @@ def format_1_stream(pbv, start, stop):
 
 def test_a_checkpoint_of_format_1_opens_whole_and_goes_on_as_its_writer_would():
     """format-1.json must never be regenerated: it stands for the checkpoints that users have."""
-    ledger = Ledger(0, ORIGIN)
-    for key, value in json.loads(Path(__file__).with_name("format-1.json").read_text()).items():
-        ledger.read(*parse_key(key.encode()), b64decode(value))
-    restored, fresh = miner.PBV(max_columns=32), miner.PBV(max_columns=32)
-    restored.restore(ledger.blocks())
+    restored, fresh = (
+        opened("format-1.json", max_columns=32, rule="random"),
+        miner.PBV(max_columns=32, rule="random"),
+    )
     assert (len(restored), restored.window().lost_offsets, restored.window().transactions) == (100, 5, 100)
     assert [(p.items, p.count) for p in miner.itemsets(restored.window(), limit=1, accuracy="rough")] == [
         (("牛奶",), 100)
@@ -64,4 +118,13 @@ def test_a_checkpoint_of_format_1_opens_whole_and_goes_on_as_its_writer_would():
     format_1_stream(fresh, 60, 100)
     for pbv in (restored, fresh):
         format_1_stream(pbv, 100, 300)
-    assert restored.blocks == fresh.blocks
+    assert [(b.start, b.level, b.spans) for b in restored.blocks] == [
+        (b.start, b.level, b.spans) for b in fresh.blocks
+    ]
+    assert content(restored)[1:] == content(fresh)[1:]
+
+
+def test_a_checkpoint_of_format_1_goes_on_under_rule_balanced():
+    pbv = opened("format-1.json", max_columns=32)
+    format_1_stream(pbv, 100, 1000)
+    assert naive.count(naive.weighted(pbv.window()), ["牛奶"]) == 1000

@@ -4,6 +4,8 @@ Columns are laid out so that all 64 in a word have one weight and one group. The
 band of words at a time, and only for the items asked about.
 """
 
+from collections.abc import Callable
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -11,13 +13,14 @@ import numpy as np
 from miner.arrays import Floats, Int32s, Int64s, bounds_of
 from miner.intrinsics import popcount
 from miner.jit import at, kernel, step
-from miner.search.control import Control
+from miner.scan.scan import Scan
 from miner.search.ordering import Patterns, order_by, renumbered
 from miner.store.columns import Columns
 from miner.store.names import Names
 
 _BAND_WORDS = 1 << 21
-_NARROWEST_BAND = 16
+_BRIEF = 1 << 28  # itemsets times columns
+_NARROWEST_BAND = 2
 _WIDEST_BAND = 1024
 
 
@@ -43,35 +46,53 @@ class _Itemsets(NamedTuple):
 
 
 def count_itemsets(
-    columns: Columns, patterns: Patterns, control: Control, threads: int = 1, groups: Int64s | None = None
+    scan: Scan, patterns: Patterns, groups: int = 1, group_of: Callable[[Int64s], Int64s] | None = None
 ) -> Tally:
-    """`groups` puts each column in a group, numbered from 0. Without it there is one. No itemset is empty."""
-    groups = np.zeros(columns.size, np.int64) if groups is None else groups
-    ids = columns.names.find(Names.of(patterns.names))
-    item_counts = np.append(columns.item_counts(columns.weights), 0)[ids]
-    places = np.argsort(np.argsort(item_counts)).astype(np.int32)
-    row_of_item = np.full(columns.names.size + 1, len(ids), np.int32)  # the last row takes all other items
+    """`group_of` puts times in so many groups, numbered from 0. No itemset is empty."""
+    control, ids = scan.control, scan.names.find(Names.of(patterns.names))
+    places = np.argsort(np.argsort(np.append(scan.item_counts, 0)[ids])).astype(np.int32)
+    row_of_item = np.full(scan.names.size + 1, len(ids), np.int32)  # the last row takes all other items
     row_of_item[ids] = places
     rows = renumbered(patterns, places)
     by_prefix = order_by(np.zeros(patterns.size, np.int64), patterns._replace(tokens=rows), control, 1)
-    itemsets = _Itemsets(by_prefix, patterns.bounds, rows)
-    layout = _lay_out(columns.weights, groups)
-    width = min(max(_BAND_WORDS // (len(ids) + 1), _NARROWEST_BAND), _WIDEST_BAND)
-    shape = patterns.size, int(groups.max(initial=0)) + 1
-    tally = Tally(np.zeros(shape, np.int64), np.zeros(shape))
-    depth = int(np.diff(patterns.bounds).max(initial=0))
-    shares = np.array_split(itemsets.order, min(threads, patterns.size // 1000 + 1))
+    threads = min(scan.threads // scan.folding_threads, patterns.size // 1000 + 1)
+    shares = [_Itemsets(share, patterns.bounds, rows) for share in np.array_split(by_prefix, threads)]
+    band_words = min(_BAND_WORDS, control.memory_bytes // 64 // scan.threads)
+    width = min(max(band_words // (len(ids) + 1), _NARROWEST_BAND), _WIDEST_BAND)
+    depth, shape = int(np.diff(patterns.bounds).max(initial=0)), (patterns.size, groups)
+    control.require(16 * patterns.size * groups * scan.folding_threads, "Counting these sets")
 
-    def count(share: int) -> None:
-        stack = np.empty((depth, 2, width + 1), np.int64)
-        for first in range(0, len(layout.weights), width):
-            part = _Layout(*(field[first : first + width] for field in layout))
-            band = np.zeros((len(ids) + 1, len(part.weights)), np.int64)
-            _fill(columns.bounds, columns.items, row_of_item, part.columns, band)
-            _count(itemsets._replace(order=shares[share]), band, part, stack, tally, control.flag)
+    def add(tally: Tally, columns: Columns) -> None:
+        its_groups = group_of(columns.times) if group_of else np.zeros(columns.size, np.int64)
+        layout = _lay_out(columns.weights, its_groups)
 
-    control.run(count, len(shares))
-    return tally
+        def count(share: int) -> None:
+            stack = np.empty((depth, 2, width + 1), np.int64)
+            for first in range(0, len(layout.weights), width):
+                part = _Layout(*(field[first : first + width] for field in layout))
+                band = np.zeros((len(ids) + 1, len(part.weights)), np.int64)
+                _fill(columns.bounds, columns.items, row_of_item, part.columns, band)
+                _count(shares[share], band, part, stack, tally, control.flag)
+
+        control.run(count, threads, brief=threads == 1 and patterns.size * columns.size < _BRIEF)
+
+    tallies = scan.fold(lambda: Tally(np.zeros(shape, np.int64), np.zeros(shape)), add)
+    return Tally(*(reduce(np.add, parts) for parts in zip(*tallies, strict=True)))
+
+
+def variance_factors(scan: Scan, patterns: Patterns, variances: Floats) -> Floats:
+    """By itemset: its count's variance, as a multiple of the Σw(w-1) that independent coins would give."""
+    factors, balance = np.full(patterns.size, scan.clustering), scan.balance
+    if balance.least_support >= 1 or not patterns.size:
+        return factors
+    counts = np.append(scan.item_counts, 0)[scan.names.find(Names.of(patterns.names))]
+    rarest = np.minimum.reduceat(counts[patterns.tokens], patterns.bounds[:-1])
+    lengths = np.diff(patterns.bounds)
+    balanced_pairs = (lengths == 2) & (rarest > balance.least_support * scan.total)
+    for chosen, ceiling in ((lengths == 1, balance.item_ceiling), (balanced_pairs, balance.pair_ceiling)):
+        fill = np.maximum(variances[chosen], 1e-9) / max(ceiling, 1)
+        factors[chosen] = -np.expm1(-fill) / fill
+    return factors
 
 
 def _lay_out(weights: Int64s, groups: Int64s) -> _Layout:
