@@ -21,6 +21,8 @@ const ICONS = {
   lock: "M5 11h14v9H5zM8 11V8a4 4 0 0 1 8 0v3",
 };
 
+const filledFor = new WeakMap();
+
 export const byId = (id) => document.getElementById(id);
 
 /** el("button.primary", {onclick, "aria-label": "…"}, children). Children that are false or null are left out. */
@@ -38,6 +40,13 @@ export function el(selector, properties = {}, ...children) {
 export function fill(element, ...children) {
   element.replaceChildren(...children.flat(Infinity).filter(Boolean));
   return element;
+}
+
+/** Fills an element only if `value` has changed since the last time, so that the focus stays inside it. */
+export function refill(element, value, children) {
+  const key = JSON.stringify(value);
+  if (filledFor.get(element) !== key) fill(element, children());
+  filledFor.set(element, key);
 }
 
 export function icon(name) {

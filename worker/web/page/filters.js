@@ -1,7 +1,7 @@
 // Conditions on fields, and the choice of the fields that are mined.
 
 import { change, current } from "./address.js";
-import { button, dialog, el, fill, icon, select } from "./dom.js";
+import { button, dialog, el, fill, icon, refill, select } from "./dom.js";
 import { picker } from "./picker.js";
 import { minedFields, source, valuesOf } from "./source.js";
 import { term } from "./terms.js";
@@ -20,7 +20,7 @@ export function conditions(name, invitation) {
       el("button", { "aria-label": `Remove the filter on ${field}`, onclick: () => (add.focus(), set(name, field)) }, icon("close")));
   return {
     element: el("div.conditions", {}, chips, add),
-    show: (state) => fill(chips, Object.entries(state[name] ?? {}).map(chip)),
+    show: (state) => refill(chips, state[name] ?? {}, () => Object.entries(state[name] ?? {}).map(chip)),
   };
 }
 
@@ -35,7 +35,7 @@ export function filterBar(container) {
     looking.hidden = source.fields.length < 2;
     fill(mined, el("span.cut", {}, minedFields(state).join(", ")));
     const undo = el("button", { "aria-label": "Back to estimates", onclick: () => change({ accuracy: "" }) }, icon("close"));
-    fill(accuracy, ACCURACIES[state.accuracy] && el("span.chip", {}, ACCURACIES[state.accuracy], undo));
+    refill(accuracy, state.accuracy ?? "", () => ACCURACIES[state.accuracy] && el("span.chip", {}, ACCURACIES[state.accuracy], undo));
   };
 }
 

@@ -6,7 +6,7 @@ import { answerPanel } from "./answer.js";
 import { call, latestOnly, takeToken, unwaiting } from "./api.js";
 import { controlBar } from "./controls.js";
 import { showDetail } from "./detail.js";
-import { byId, el, fill, icon } from "./dom.js";
+import { byId, el, fill, icon, refill } from "./dom.js";
 import { loadPlotly } from "./figure.js";
 import { filterBar } from "./filters.js";
 import { message, offers, refusal } from "./messages.js";
@@ -18,6 +18,7 @@ import { whole } from "./times.js";
 import { watchList } from "./watches.js";
 
 const POLL_MS = 5000;
+const REST = 10; // so that an open page never keeps a large worker busy
 const OUTAGES = { offline: "The connection to pbv serve is lost.", unavailable: "No worker is answering." };
 
 const latest = latestOnly();
@@ -98,7 +99,8 @@ function showFrame(state, question) {
   const light = el(`i.light.${outage ? "down" : source.live ? "live" : "still"}`);
   fill(byId("source"), source.about && [el("b.cut", {}, light, source.about.name), el("small", {}, `${whole(source.transactions)} transactions`)]);
   const banner = source.about && OUTAGES[outage?.code];
-  fill(byId("banner"), banner && [icon("warning"), `${banner} Trying again…`]).hidden = !banner;
+  refill(byId("banner"), banner, () => banner && [icon("warning"), `${banner} Trying again…`]);
+  byId("banner").hidden = !banner;
 }
 
 const condition = () => `${outage?.code} ${Boolean(source.about)} ${source.transactions > 0}`;
@@ -106,13 +108,13 @@ const condition = () => `${outage?.code} ${Boolean(source.about)} ${source.trans
 /** Reads the source now, and every few seconds while the page is in sight. */
 async function poll() {
   clearTimeout(pollTimer);
-  const before = condition();
+  const [before, started] = [condition(), performance.now()];
   outage = await readSource().then(() => null, (error) => error);
   // An answer that is on show stays through an outage.
   if (condition() !== before && !(source.about && outage?.code in OUTAGES)) asked.key = null;
   update();
   clearTimeout(pollTimer);
-  if (!document.hidden) pollTimer = setTimeout(poll, POLL_MS);
+  if (!document.hidden) pollTimer = setTimeout(poll, POLL_MS + (outage ? 0 : REST * (performance.now() - started)));
 }
 
 fill(document.querySelector("nav"), links);

@@ -7,7 +7,7 @@ import { button, el, icon } from "./dom.js";
 const AUTOMATIC = ["Choose the support for me", { support: "" }];
 const SHORTER = ["Only patterns of up to 3 items", { longest: "3" }];
 const REFUSALS = {
-  too_coarse: ["That is too rare for the sample that was kept", [AUTOMATIC, ["Read history again, exactly", { accuracy: "exact" }], ["Show rough results", { accuracy: "rough" }]]],
+  too_coarse: ["That is too rare for the sample that was kept", [["Read history again, exactly", { accuracy: "exact" }], ["Show rough results", { accuracy: "rough" }]]],
   too_many_patterns: ["There are too many patterns", [AUTOMATIC, SHORTER]],
   timeout: ["That took too long", [AUTOMATIC, SHORTER, ["Wait up to 5 minutes", { timeout: "5m" }]]],
   history_unavailable: ["That history cannot be read again", [["Use estimates", { accuracy: "" }]]],
@@ -34,7 +34,8 @@ export function offers(choices = []) {
 export function refusal(error, retry) {
   if (error.code === "unauthorized") return signIn(retry);
   const [title, choices] = REFUSALS[error.code] ?? ["Something went wrong", []];
-  const remedies = offers(choices);
+  const lowest = error.code === "too_coarse" && error.message.match(/min_support ([\d.e-]*\d)/)?.[1];
+  const remedies = offers([...(lowest ? [["Use the lowest support that works", { support: lowest }]] : []), ...choices]);
   if (error.code === "invalid_request") remedies.push(button("Start this view afresh", () => go({ view: current().view })));
   else if (!remedies.length) remedies.push(button("Try again", retry));
   remedies[0].classList.add("primary");

@@ -1,6 +1,6 @@
 // A search box that collects values: a combobox, with the chosen ones as chips.
 
-import { el, fill, icon } from "./dom.js";
+import { el, fill, icon, refill } from "./dom.js";
 import { whole } from "./times.js";
 
 const MOST_OFFERED = 50;
@@ -90,7 +90,7 @@ export function picker({ label, placeholder, load, onchange, ordered = false }) 
       input.focus();
       set(chosen.toSpliced(place, 1));
     };
-    fill(chips, values.map((name, place) => [
+    refill(chips, values, () => values.map((name, place) => [
       ordered && place > 0 && el("span.arrow", {}, "→"),
       el("span.chip", {}, el("bdi", {}, name),
         el("button", { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(place) }, icon("close"))),
