@@ -4,13 +4,18 @@ import csv
 import io
 import json
 import os
+import re
+import signal
 import subprocess
 import sys
+from http.client import HTTPConnection
 
 import pytest
 import typer
 
 from tests.broker.deployment import PBV
+from tests.broker.forking import Forked
+from tests.waiting import wait_until
 from worker.cli import app, main
 
 AWKWARD = ['nuts, "salted"', "=1+1", "[red]x[/red]\x1b[2J\x9b", "line\nbreak", "crème"]
@@ -112,7 +117,7 @@ def test_a_timeout_ends_a_search_of_a_file(pbv):
     assert (code, "pbv: timeout" in errors) == (1, True)
 
 
-@pytest.mark.parametrize("command", [[], ["demo"], ["run"], ["send"], ["query"]], ids=" ".join)
+@pytest.mark.parametrize("command", [[], ["demo"], ["run"], ["send"], ["query"], ["serve"]], ids=" ".join)
 def test_every_help_has_an_example_and_needs_no_numba(command):
     done = subprocess.run(
         [sys.executable, "-X", "importtime", *PBV[1:], *command, "--help"], capture_output=True, text=True
@@ -125,7 +130,23 @@ def test_every_option_of_run_is_an_environment_variable():
         assert option.envvar == "PBV_" + option.opts[0].lstrip("-").replace("-", "_").upper()
 
 
-def test_the_demo_finds_the_planted_change():
-    out = subprocess.check_output([*PBV, "demo"], text=True, timeout=300)
+def test_the_demo_finds_the_planted_change_and_stays_to_stream_into_the_explorer(tmp_path):
+    log = tmp_path / "demo.log"
+    demo = Forked(["worker", "demo", "--stay"], log, log)
+
+    def transactions():
+        http = HTTPConnection(link[1], timeout=60)
+        http.request("POST", "/query", '{"type": "status"}', {"Authorization": f"Bearer {link[2]}"})
+        return json.load(http.getresponse())["transactions"]
+
+    try:
+        link = wait_until(lambda: re.search(r"http://(\S+)/#token=(\S+)", log.read_text()), "the link", 300)
+        at_first = transactions()
+        wait_until(lambda: transactions() > at_first, "more orders")
+        demo.send_signal(signal.SIGINT)
+        assert demo.wait() == 0
+    finally:
+        demo.kill()
+    out = log.read_text()
     assert out.split("What changed?")[1].splitlines()[4].endswith("ice cream, strawberries")
     assert all(text in out for text in ("coffee beans → descaler", "~ estimated", "pbv_compressions_total"))

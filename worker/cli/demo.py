@@ -8,7 +8,9 @@ EXAMPLE = "  pbv demo --stay"
 
 
 def demo(
-    stay: Annotated[bool, typer.Option("--stay", help="Keep it up afterwards, to try commands.")] = False,
+    stay: Annotated[
+        bool, typer.Option("--stay", help="Keep the shop streaming, and serve the explorer.")
+    ] = False,
 ) -> None:
     """Stream a generated shop through an embedded broker and a worker, and show real answers."""
     from worker.demo.tour import tour

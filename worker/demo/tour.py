@@ -1,13 +1,17 @@
 """Runs a worker on the embedded broker, and puts questions to it through real topics."""
 
+import os
 import shlex
+import shutil
+import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from itertools import islice
+from pathlib import Path
 
 import typer
 from prometheus_client.parser import text_string_to_metric_families
@@ -16,6 +20,7 @@ from worker.cli import app
 from worker.cli.progress import note, progress_bar
 from worker.client import Client
 from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop
+from worker.demo.staying import stay_open
 from worker.kafka import embedded
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection
@@ -47,9 +52,15 @@ def tour(stay: bool) -> None:
             print("pbv query rules --consequent tonic --min-support 0.5%")
             print("""echo '["gin", "tonic"]' | pbv send -""")
             print("pbv query itemsets --last-transactions 1", flush=True)
-            with suppress(KeyboardInterrupt):
-                while not worker.not_ready():
-                    time.sleep(0.2)
+            stay_open(address, lambda: not worker.not_ready())
+        else:
+            _heading("To explore this shop in your browser, run")
+            print(f"{shlex.quote(_program())} demo --stay")
+
+
+def _program() -> str:
+    """`make demo` runs a pbv that is not on the PATH."""
+    return "pbv" if shutil.which("pbv") else os.path.relpath(Path(sys.executable).with_name("pbv"))
 
 
 def _questions(now: datetime) -> list[tuple[str, str]]:

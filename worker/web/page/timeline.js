@@ -100,7 +100,9 @@ export function timeline(container) {
   }
 
   function drawBars() {
-    const tallest = Math.max(1, ...bars.map((bar) => bar.count));
+    // One burst must not flatten all the rest, so it is cut off. Hovering gives its count.
+    const counts = bars.map((bar) => bar.count).filter(Boolean).sort((a, b) => a - b);
+    const tallest = Math.min(counts.at(-1), 4 * counts[Math.floor(counts.length * 0.95)]);
     fill(columns, bars.map(({ count, level }) =>
       el(level ? "i.estimated" : "i", { style: `height: ${count ? Math.max((100 * count) / tallest, 2) : 0}%; --level: ${level}` })));
     const [start, stop] = extent();
