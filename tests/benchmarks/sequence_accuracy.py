@@ -16,7 +16,7 @@ import miner
 from miner.store.baskets import columns_of
 from miner.store.columns import sequence_hashes
 from miner.store.names import Names
-from worker.files.benchmarks import read_spmf
+from worker.files.fimi_spmf import read_spmf
 
 
 class Accuracy(NamedTuple):
@@ -68,7 +68,7 @@ def measure(source, *, share=0.25, top=200, relabellings=40):
 
 def _columns(source):
     if isinstance(source, str | Path):
-        return read_spmf(Path(source).read_text("utf-8"), stated=True).columns()
+        return read_spmf(Path(source).read_text("utf-8"), [], stated=True).columns()
     events = [(items, k + 1, n) for n, sequence in enumerate(source) for k, items in enumerate(sequence)]
     return columns_of(*zip(*events, strict=True))
 

@@ -336,7 +336,7 @@ def test_bins_hold_their_lower_edge_and_only_numbers():
         (["a.x", "b.x"], []),
         (["items"], []),
         (["x="], []),
-        (["x"], ["y=1"]),
+        (["x"], ["x=1", "x=2"]),
         (["x"], ["x=2,1"]),
         (["x"], ["x=a"]),
     ],

@@ -11,7 +11,7 @@ from worker.client import Client
 from worker.errors import UsageError
 from worker.files.options import FileOptions, InputFormat
 from worker.kafka.connection import DEFAULT_SERVERS
-from worker.records.fields import Fields, parse_stored, parse_window
+from worker.records.fields import Fields, parse_bins, parse_stored, parse_window
 
 
 def setting(flag: str, text: str, *aliases: str, **more: Any) -> Any:
@@ -113,22 +113,34 @@ class FieldOptions:
     ] = None
 
     def fields(self) -> Fields:
-        # An empty variable looks to the parser like none at all.
         paths = {
             "items": self.items_field,
             "timestamp": self.timestamp_field,
             "sequence": self.sequence_field,
         }
+        # An empty variable looks to the parser like none at all.
         if self.items_field is None and os.environ.get("PBV_ITEMS_FIELD") == "" and self.field:
             paths["items"] = ""
         given: dict[str, Any] = {name: path for name, path in paths.items() if path is not None}
+        stored, bins = parse_stored(self.field or (), self.bins or ()), parse_bins(self.bins or ())
+        for one in stored:
+            bins.pop(one.name, None)
+        if bins and not self.catalog:
+            raise UsageError(f"--bins names {min(bins)!r:.80}, which needs a --field of that name.")
         return Fields(
             **given,
+            catalog_bins=bins,
             baskets=tuple(dict.fromkeys(self.basket_field or ())),
             basket_window_us=parse_window(self.basket_window),
-            stored=parse_stored(self.field or (), self.bins or ()),
+            stored=stored,
             given=frozenset(f"--{name}-field" for name in given),
         )
+
+    def refuse_without_file(self) -> None:
+        """A query cannot change how a worker reads its input. A variable may be meant for the worker."""
+        for name in ("basket_field", "basket_window", "field", "bins", "catalog"):
+            if getattr(self, name) and f"PBV_{name.upper()}" not in os.environ:
+                raise UsageError(f"--{name.replace('_', '-')} needs --file. For a topic, pass it to pbv run.")
 
 
 @dataclass(frozen=True)
@@ -137,9 +149,12 @@ class FileFlags:
         InputFormat | None, flag("--input-format", "The file's layout, if it is not clear.")
     ] = None
     basket_column: Annotated[
-        list[str] | None, flag("--basket-column", "Identifies a basket. Repeatable.", "NAME")
+        list[str] | None,
+        flag("--basket-column", "Identifies a basket. Repeatable. '' makes each row one.", "NAME"),
     ] = None
-    item_column: Annotated[str | None, flag("--item-column", "Holds the item.", "NAME")] = None
+    item_column: Annotated[
+        str | None, flag("--item-column", "Holds the item. '' reads only fields.", "NAME")
+    ] = None
     time_column: Annotated[str | None, flag("--time-column", "Holds the time. '' reads none.", "NAME")] = None
     sequence_column: Annotated[str | None, flag("--sequence-column", "Holds the sequence id.", "NAME")] = None
     time_format: Annotated[
@@ -155,9 +170,10 @@ class FileFlags:
         str | None, flag("--delimiter", "What separates cells, if it is not clear.", "TEXT")
     ] = None
 
-    def options(self, fields: Fields) -> FileOptions:
+    def options(self, fields: FieldOptions) -> FileOptions:
         given = dict(vars(self))
-        return FileOptions(basket_columns=tuple(given.pop("basket_column") or ()), fields=fields, **given)
+        baskets = tuple(given.pop("basket_column") or ())
+        return FileOptions(basket_columns=baskets, fields=fields.fields(), catalog=fields.catalog, **given)
 
 
 def read_properties(path: Path) -> dict[str, str]:

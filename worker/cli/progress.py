@@ -32,7 +32,7 @@ def read_with_progress(path: Path, options: FileOptions) -> "Transactions":
     with progress_bar("Reading") as progress:
         from worker.files.reading import read_file
 
-        transactions = read_file(path, options, progress)
+        transactions = read_file(path, options, lambda share: progress(int(100 * share), 100))
     for line in transactions.notes:
         note(line)
     return transactions

@@ -54,6 +54,7 @@ def query(
         elif layout != FileFlags():
             raise UsageError("The flags that describe a file need --file.")
         else:
+            fields.refuse_without_file()
             with kafka.client() as client:
                 reply = client.query(type, **asked)
             print_reply(reply, format, most_rows, command)

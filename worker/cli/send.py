@@ -1,16 +1,18 @@
 """pbv send"""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from worker.cli.options import FieldOptions, FileFlags, KafkaOptions
-from worker.cli.progress import progress_bar, read_with_progress
+from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
+from worker.cli.progress import note, progress_bar, read_with_progress
 
 EXAMPLE = """\
   pbv send baskets.csv
-  pbv send orders.xlsx --basket-column InvoiceNo --item-column Description --time-column InvoiceDate"""
+  pbv send orders.xlsx --basket-column InvoiceNo --item-column Description --time-column InvoiceDate
+  pbv send lines.csv --each-row --field store"""
 
 
 def send(
@@ -18,10 +20,18 @@ def send(
     layout: FileFlags,
     fields: FieldOptions,
     kafka: KafkaOptions,
+    each_row: Annotated[bool, flag("--each-row", "Send each row as a record, not each basket.")] = False,
 ) -> None:
     """Produce a file's transactions. Nothing is sent unless the whole file can be read."""
+    from worker.files.sending import records_of
+
     with kafka.client() as client:
-        transactions = read_with_progress(file, layout.options(fields.fields()))
+        records = records_of(read_with_progress(file, layout.options(fields)), each_row)
         with progress_bar("Sending") as progress:
-            sent = client.send_records(transactions.records(), lambda done: progress(done, len(transactions)))
-    print(f"Sent {sent:,} transaction{'s' * (sent != 1)} to {kafka.topic}.")
+            sent = client.send_records(records.pairs, lambda done: progress(done, records.size))
+    noun = "record" if records.fields.groups else "transaction"
+    print(f"Sent {sent:,} {noun}{'s' * (sent != 1)} to {kafka.topic}.")
+    if flags := [word for pair in records.fields.flags() for word in pair]:
+        note(f"A worker reads them with: {shlex.join(flags)}")
+    if fields.catalog:
+        note("The catalog was not sent. Pass it to pbv run.")

@@ -2,17 +2,14 @@
 
 import unicodedata
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int32s, Int64s
-
-# A pyarrow array of strings. pyarrow has no type annotations.
-Texts: TypeAlias = Any
-TEXT = pa.large_string()
+from miner.store.tables import TEXT, Array
 
 
 @dataclass(frozen=True)
@@ -20,10 +17,10 @@ class Cells:
     """Cell i holds `values[codes[i]]`. The values are distinct, and an empty cell holds ""."""
 
     codes: Int32s
-    values: Texts
+    values: Array
 
     @classmethod
-    def of(cls, texts: Texts) -> "Cells":
+    def of(cls, texts: Array) -> "Cells":
         encoded = texts.fill_null("").dictionary_encode()
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
@@ -39,6 +36,10 @@ class Cells:
     def filled(self) -> Bools:
         return self.where(pc.not_equal(self.values, ""))
 
+    @property
+    def array(self) -> Array:
+        return pa.DictionaryArray.from_arrays(self.codes, self.values, safe=False)
+
     def where(self, test_of_values: Any) -> Bools:
         return bools(test_of_values)[self.codes]
 
@@ -51,7 +52,7 @@ class Cells:
         used = np.bincount(codes, minlength=len(self.values)) > 0
         return Cells((np.cumsum(used, dtype=np.int32) - 1)[codes], self.values.filter(used))
 
-    def respelled(self, values: Texts) -> "Cells":
+    def respelled(self, values: Array) -> "Cells":
         """The cells with a new spelling for each value. Values that become equal merge."""
         merged = Cells.of(values)
         return Cells(merged.codes[self.codes], merged.values)
@@ -67,12 +68,22 @@ class Cells:
         return self.respelled(pc.replace_with_mask(values, foreign, tidied))
 
 
+class Entries(NamedTuple):
+    """Cell i is in row `rows[i]`. A row may have any number of them."""
+
+    cells: Cells
+    rows: Int64s
+
+    def take(self, chosen: Int64s | Bools) -> "Entries":
+        return Entries(self.cells.take(chosen), self.rows[chosen])
+
+
 def tidy(text: str) -> str:
     """Removes the differences that nobody sees in a cell: outer spaces, kinds of space, composed accents."""
     return unicodedata.normalize("NFC", text.replace("\xa0", " ").replace("\ufeff", "").strip())
 
 
-def matches(texts: Texts, pattern: str) -> Bools:
+def matches(texts: Array, pattern: str) -> Bools:
     """Which texts match as a whole."""
     return bools(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
 

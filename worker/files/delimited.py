@@ -1,98 +1,73 @@
-"""CSV and its kin. pyarrow reads a regular table, and the csv module anything else."""
+"""CSV and its kin. pyarrow reads a regular table, and the csv module the ragged ones that it refuses."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from itertools import islice
+from contextlib import suppress
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
 from worker.errors import UsageError
-from worker.files.cells import TEXT
-from worker.files.table import HEAD_ROWS, Row, Table, head_of
+from worker.files.grid import HEAD_ROWS, Grid
 from worker.files.wording import quoted
 
 _DELIMITERS = "\t;|,"
 _SPELLED = {"tab": "\t", "\\t": "\t", "space": " "}
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\t;,]*(?=\n)', re.IGNORECASE)
-_QUOTED = re.compile(r'"[^"]*"')
 _SAMPLE_CHARACTERS = 1 << 18
 _PROGRESS_LINES = 1 << 15
-_BLOCK_BYTES = 1 << 22
 
 
-class DelimitedSheet:
-    """`rivals` are other characters that could be the delimiter. `progress` is told the share read."""
+def read_delimited(
+    text: str, given: str | None, progress: Callable[[float], object]
+) -> tuple[Grid, list[str]]:
+    """Also returns the delimiter, followed by other characters that could be it."""
+    if hint := _EXCEL_HINT.match(text):
+        text, given = text[hint.end() :], given or hint[1]
+    delimiters = [_checked(given)] if given else _likely_delimiters(text)
+    data = text.rstrip("\n").encode(errors="replace")
+    return _regular(data, delimiters[0]) or Grid.of_rows(_rows(data, delimiters[0], progress)), delimiters
 
-    def __init__(self, text: str, delimiter: str | None, progress: Callable[[float], object]) -> None:
-        if hint := _EXCEL_HINT.match(text):
-            text, delimiter = text[hint.end() :], delimiter or hint[1]
-        self.delimiter, *self.rivals = [_checked(delimiter)] if delimiter else _likely_delimiters(text)
-        self._data = text.encode(errors="replace")
-        self._progress = progress
-        self.head = head_of(self._rows(0))
 
-    def below(self, header: Row | None) -> Table:
-        if header and (table := self._regular_table(header)) is not None:
-            return table
-        return Table.of_rows(self._rows(header.line if header else 0))
-
-    def _rows(self, skipped: int) -> Iterator[tuple[int, list[str]]]:
-        """The rows that start after line `skipped`."""
-        file = io.BytesIO(self._data)
-        lines = io.TextIOWrapper(file, "utf-8", newline="")
-        # Without `strict`, a quote that is never closed swallows the rows below it.
-        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=True, strict=True)
-        line = 1
-        try:
-            for cells in reader:
-                if line > skipped:
-                    yield line, cells
-                if line % _PROGRESS_LINES == 0:
-                    self._progress(file.tell() / len(self._data))
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise UsageError(
-                f"Line {line} is not valid CSV ({quoted(str(error))}). A cell that starts with a quote must "
-                "end with one, and quotes inside it are doubled. Correct the line, or check --delimiter."
-            ) from None
-
-    def _regular_table(self, header: Row) -> Table | None:
-        """The table, if each line below the header is one row, all are equally wide, and quotes are plain."""
-        file = io.BytesIO(self._data)
-        *_, header_line = islice(file, header.line)
-        body = file.read().rstrip(b"\n")
-        spaced_quotes = self.delimiter == " " or self.delimiter.encode() + b' "' in body or b'\n "' in body
-        open_quotes = any(line.count(b'"') % 2 for line in (header_line, body[body.rfind(b"\n") + 1 :]))
-        if spaced_quotes or open_quotes:
-            return None
-        line_count = body.count(b"\n") + 1
-        try:
-            table = pa.Table.from_batches(self._batches(body, line_count))
-        except pa.ArrowInvalid:
-            return None
-        if table.num_rows != line_count:
-            return None
-        return Table.of_arrays(table.columns, np.arange(line_count) + header.line + 1)
-
-    def _batches(self, body: bytes, line_count: int) -> Iterator[pa.RecordBatch]:
-        width = io.BytesIO(body).readline().count(self.delimiter.encode()) + 1
-        reader = pyarrow.csv.open_csv(
-            pa.BufferReader(body),
-            pyarrow.csv.ReadOptions(autogenerate_column_names=True, block_size=_BLOCK_BYTES),
-            pyarrow.csv.ParseOptions(
-                delimiter=self.delimiter, newlines_in_values=True, ignore_empty_lines=False
-            ),
-            pyarrow.csv.ConvertOptions(column_types={f"f{place}": TEXT for place in range(width)}),
+def _regular(data: bytes, delimiter: str) -> Grid | None:
+    """The grid, if each line is one row, all are equally wide, and quotes are plain."""
+    spaced_quotes = delimiter == " " or delimiter.encode() + b' "' in data or b'\n "' in data
+    if spaced_quotes or data[data.rfind(b"\n") + 1 :].count(b'"') % 2:
+        return None
+    places = range(io.BytesIO(data).readline().count(delimiter.encode()) + 1)
+    with suppress(pa.ArrowInvalid):
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(data),
+            pyarrow.csv.ReadOptions(autogenerate_column_names=True),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(column_types={f"f{place}": pa.large_string() for place in places}),
         )
-        done = 0
-        for batch in reader:
-            self._progress((done := done + batch.num_rows) / line_count)
-            yield batch
+        if table.num_rows == data.count(b"\n") + 1:
+            return Grid.of_table(table, named=False)
+    return None
+
+
+def _rows(
+    data: bytes, delimiter: str, progress: Callable[[float], object]
+) -> Iterator[tuple[int, list[str]]]:
+    lines, line = io.TextIOWrapper(io.BytesIO(data), "utf-8", newline=""), 1
+    # Without `strict`, a quote that is never closed swallows the rows below it.
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            if any(cells):
+                yield line, cells
+            if line % _PROGRESS_LINES == 0:
+                progress(lines.buffer.tell() / len(data))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise UsageError(
+            f"Line {line} is not valid CSV ({quoted(str(error))}). A cell that starts with a quote must "
+            "end with one, and quotes inside it are doubled. Correct the line, or check --delimiter."
+        ) from None
 
 
 def _checked(delimiter: str) -> str:
@@ -106,7 +81,7 @@ def _checked(delimiter: str) -> str:
 
 def _likely_delimiters(text: str) -> list[str]:
     """Those that many lines hold outside quotes. First comes the one that splits the most lines alike."""
-    lines = _QUOTED.sub("", text[:_SAMPLE_CHARACTERS]).split("\n")[:HEAD_ROWS]
+    lines = re.sub(r'"[^"]*"', "", text[:_SAMPLE_CHARACTERS]).split("\n")[:HEAD_ROWS]
     widths = {one: Counter(line.count(one) for line in lines if one in line) for one in _DELIMITERS}
     most = max(counts.total() for counts in widths.values())
     common = [one for one, counts in widths.items() if counts and 4 * counts.total() >= most]

@@ -7,7 +7,7 @@ from enum import Enum
 
 from worker.errors import UsageError
 from worker.files.cells import tidy
-from worker.files.table import Row
+from worker.files.grid import Row
 from worker.files.wording import listed, quoted
 
 # A title and details of the export may stand above the header.
@@ -22,6 +22,7 @@ class Role(Enum):
 
     BASKET = f"(order|invoice|basket|transaction|trans|txn|tx|receipt|bill|cart|ticket|session){_ID}|tid"
     ITEM = f"((line)?item|product|article|sku|stock)s?({_ID}|name|title|desc|description)|description"
+    EVENT = "(event|action|page|screen)(name|type|url|path)?|url"  # the item, if nothing is named like one
     TIME = (
         "(order|invoice|transaction|purchase|event|sales?|created)?(date|time|datetime|timestamp)"
         "|(created|ordered|purchased)at|ts"
@@ -101,6 +102,10 @@ def holds_data(row: Row) -> bool:
     return any(map(is_number, row.cells))
 
 
+def is_usual_name(cell: str) -> bool:
+    return any(role.fits(cell) for role in Role if role is not Role.EVENT)
+
+
 def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None
 
@@ -117,7 +122,7 @@ def _is_marks(row: Row) -> bool:
 
 def _usual_names(row: Row, head: Sequence[Row]) -> int:
     """A shop may sell a "ticket" or an "item1", but then other rows hold such words too."""
-    names = [cell for cell in row.cells if key(cell) and any(role.fits(cell) for role in Role)]
+    names = [cell for cell in row.cells if key(cell) and is_usual_name(cell)]
     if not names:
         return 0
     others = {cell for other in head if other.cells != row.cells for cell in other.cells}

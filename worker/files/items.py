@@ -7,11 +7,12 @@ import numpy as np
 import pyarrow as pa
 
 from miner.arrays import Bools, Int64s
+from miner.store.tables import TEXT
 from worker.errors import UsageError
-from worker.files.cells import TEXT, Cells, first
+from worker.files.cells import Cells, first
+from worker.files.grid import Grid, Row
 from worker.files.ids import MISSING, as_ids, lookalikes
 from worker.files.layouts import Layout
-from worker.files.table import Row, Table, is_list
 from worker.files.wording import listed, quoted
 
 _PRESENT = r"(?i:1([.,]0+)?(e\+0+)?|true|yes|[tyx])"
@@ -27,59 +28,55 @@ class Items(NamedTuple):
     written: Bools
 
 
-def named_items(table: Table, layout: Layout, notes: list[str]) -> Items:
+def named_items(grid: Grid, layout: Layout, notes: list[str]) -> Items:
     """Each cell is an item's name."""
-    cells, rows = table.filled(layout.item_places(len(table.columns)))
-    written = (np.bincount(rows, minlength=len(table)) > 0) | _holds_lists(table, layout)
+    cells, rows = grid.filled(layout.item_places(len(grid.columns)))
+    # An empty list is an empty basket, where an empty row is nothing.
+    written = (np.bincount(rows, minlength=len(grid)) > 0) | bool(
+        {*grid.list_places} & {*(layout.items or ())}
+    )
     missing = cells.matching(MISSING)
     if (example := first(missing)) is not None:
         if layout.items is None and _is_padding(missing, rows):
             notes.append(f"Read {quoted(cells[example])} as an empty cell, since it pads the rows.")
             cells, rows = cells.take(~missing), rows[~missing]
         else:
-            notes.append(f"Read {quoted(cells[example])} on line {table.lines[rows[example]]} as an item.")
+            notes.append(f"Read {quoted(cells[example])} on line {grid.lines[rows[example]]} as an item.")
     notes += lookalikes(cells)
-    return Items(as_ids(cells, table.lines[rows]), rows, written)
+    return Items(as_ids(cells, grid.lines[rows]), rows, written)
 
 
-def marked_items(table: Table, layout: Layout, notes: list[str], *, stated: bool) -> Items:
+def marked_items(grid: Grid, layout: Layout, notes: list[str], *, stated: bool) -> Items:
     """Each column is an item, and its cells say which rows have it.
 
     Quantities and columns of text pass only if the format is `stated`, since a row per item has them too.
     """
     assert layout.header
     holders: dict[str, Int64s] = {}
-    others, written, has_zeros = [], np.zeros(len(table), np.bool_), False
+    others, written, has_zeros = [], np.zeros(len(grid), np.bool_), False
     for place in layout.item_places(len(layout.header.cells)):
-        cells, rows = table.filled([place])
-        if stated and _is_label(cells, len(table)):
+        cells, rows = grid.filled([place])
+        if stated and _is_label(cells, len(grid)):
             others.append(layout.header.cells[place])
         elif len(rows):
-            present = _present(cells, table.lines[rows], layout.name(place), quantities=stated)
+            present = _present(cells, grid.lines[rows], layout.name(place), quantities=stated)
             holders[_new_name(layout.header, place, holders)] = rows[present]
             written[rows], has_zeros = True, has_zeros or not present.all()
     if others:
         notes.append(f"Read no items from {listed(others)}, where the cells are not marks or quantities.")
     if has_zeros:
-        check_widths(table, written, len(layout.header.cells))
+        check_widths(grid, written, len(layout.header.cells))
     codes = np.repeat(np.arange(len(holders), dtype=np.int32), [len(rows) for rows in holders.values()])
     rows = np.concatenate([np.empty(0, np.int64), *holders.values()])
     return Items(Cells(codes, pa.array(list(holders), TEXT)), rows, written)
 
 
-def check_widths(table: Table, checked: Bools, needed: int) -> None:
-    if (row := first(checked & (table.widths < needed))) is not None:
+def check_widths(grid: Grid, checked: Bools, needed: int) -> None:
+    if (row := first(checked & (grid.widths < needed))) is not None:
         raise UsageError(
-            f"Line {table.lines[row]} ends after column {table.widths[row]}, but {needed} are needed. "
+            f"Line {grid.lines[row]} ends after column {grid.widths[row]}, but {needed} are needed. "
             "Complete or remove the line."
         )
-
-
-def _holds_lists(table: Table, layout: Layout) -> bool:
-    """An empty list is an empty basket, where an empty row is nothing."""
-    return any(
-        is_list(column.texts) for place, column in enumerate(table.columns) if (place,) == layout.items
-    )
 
 
 def _present(cells: Cells, lines: Int64s, name: str, *, quantities: bool) -> Bools:

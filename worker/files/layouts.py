@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 from worker.errors import UsageError
 from worker.files import headers
+from worker.files.grid import Row
 from worker.files.headers import Role, columns_found, place_of
 from worker.files.ids import MISSING
 from worker.files.options import FileOptions, InputFormat
-from worker.files.table import Row
 from worker.files.wording import argument, listed, quoted
 
+_PATH = re.compile(r'[^."\\[@]+(\.[^."\\[]+){0,9}')
 _NOT_ITEMS = (Role.BASKET, Role.INDEX, Role.TIME, Role.SEQUENCE, Role.CUSTOMER)
 
 
@@ -33,12 +34,19 @@ class Layout:
     time: int | None = None
     clock: int | None = None
     sequence: int | None = None
+    fields: tuple[int, ...] = ()
 
     def item_places(self, width: int) -> Sequence[int]:
         if self.items is not None:
             return self.items
-        others = {*self.basket, *self.ignored, self.time, self.clock, self.sequence}
+        others = {*self.basket, *self.ignored, *self.fields, self.time, self.clock, self.sequence}
         return [place for place in range(width) if place not in others]
+
+    def path(self, place: int) -> str:
+        """A column, as the key of a record."""
+        cells = self.header.cells if self.header else []
+        usable = place < len(cells) and cells.count(cells[place]) == 1 and _PATH.fullmatch(cells[place])
+        return cells[place] if usable else f"column{place + 1}"
 
     def name(self, place: int) -> str:
         """A column, for a message."""
@@ -47,8 +55,11 @@ class Layout:
 
     def describe(self) -> str:
         if self.format is InputFormat.long:
-            assert self.items
-            words = f"Read a row per item: items from {self.name(self.items[0])}"
+            words = (
+                f"Read a row per item: items from {self.name(self.items[0])}"
+                if self.items
+                else "Read no items"
+            )
         else:
             words = "Read a basket per row" + ", with a column per item" * (self.format is InputFormat.onehot)
         if self.basket:
@@ -79,7 +90,7 @@ def choose_layout(head: Sequence[Row], options: FileOptions, list_places: Sequen
         layout = _with_time_and_sequence(layout, header, body, options)
         _check_second_header(header, body)
     if layout.format is InputFormat.long:
-        return _long(layout, names)
+        return _long(layout, names, options)
     if layout.format is InputFormat.onehot:
         return _onehot(layout, head, body)
     return _baskets(layout)
@@ -96,13 +107,13 @@ def _header(head: Sequence[Row], options: FileOptions) -> Row | None:
         return _baskets_header(head, usual)
     if options.input_format is InputFormat.onehot:
         return headers.marks_header(head) or usual or headers.widest_row(head)
-    if options.input_format is InputFormat.long or options.item_column:
+    if options.input_format is InputFormat.long or options.item_column is not None:
         return usual or _wordy_first_row(head)
     return headers.marks_header(head) or usual or _baskets_header(head, None)
 
 
 def _baskets_header(head: Sequence[Row], usual: Row | None) -> Row | None:
-    if usual and 2 * sum(any(role.fits(cell) for role in Role) for cell in usual.cells) > len(usual.cells):
+    if usual and 2 * sum(map(headers.is_usual_name, usual.cells)) > len(usual.cells):
         return usual
     words = sum(not headers.holds_data(row._replace(cells=row.cells[-1:])) for row in head[1:])
     return head[0] if headers.counts_up(head[0]) and (2 * words > len(head) or not head[0].cells[0]) else None
@@ -115,17 +126,17 @@ def _wordy_first_row(head: Sequence[Row]) -> Row | None:
 
 
 def _format(header: Row | None, body: Sequence[Row], options: FileOptions) -> InputFormat:
-    if options.item_column and options.input_format not in (None, InputFormat.long):
+    if options.item_column is not None and options.input_format not in (None, InputFormat.long):
         raise UsageError(
             f"--item-column is for a file with a row per item, but --input-format is {options.input_format}. "
             "Leave out one of them."
         )
-    if options.input_format or options.item_column:
+    if options.input_format or options.item_column is not None:
         return options.input_format or InputFormat.long
     if header is None:
         return InputFormat.long if options.basket_columns else InputFormat.baskets
-    worded = [place for place in range(len(header.cells)) if not _holds_marks(body, place)]
-    if body and headers.marks_header([header, *body]) and not set(worded) & set(Role.ITEM.places(header)):
+    names_items = not all(_holds_marks(body, place) for place in Role.ITEM.places(header))
+    if body and headers.marks_header([header, *body]) and not names_items:
         return InputFormat.onehot
     if _numbered(header) or (len(header.cells) == 1 and any(len(row.cells) > 1 for row in body)):
         return InputFormat.baskets
@@ -146,7 +157,8 @@ def _with_stated_columns(layout: Layout, names: Row, options: FileOptions) -> La
     return replace(
         layout,
         basket=tuple(one for one in baskets if one is not None),
-        items=None if item is None else (item,),
+        items=() if options.item_column == "" else None if item is None else (item,),
+        fields=tuple(place(one.path, "--field") or 0 for one in options.fields.stored),
         time=place(options.time_column, "--time-column"),
         sequence=place(options.sequence_column, "--sequence-column"),
     )
@@ -174,17 +186,28 @@ def _with_time_and_sequence(layout: Layout, header: Row, body: Sequence[Row], op
     return layout
 
 
-def _long(layout: Layout, names: Row) -> Layout:
-    header = layout.header
-    items = layout.items or tuple(Role.ITEM.places(header) if header else ())
-    keys = layout.basket or tuple(Role.BASKET.places(header) if header else ())
-    if not keys and layout.sequence is not None and layout.time is not None:
-        moment = (layout.time,) if layout.clock is None else (layout.time, layout.clock)
-        layout = replace(layout, basket=(layout.sequence, *moment))
-    elif len(keys) == 1:
+def _long(layout: Layout, names: Row, options: FileOptions) -> Layout:
+    """A column that is the sequence is not taken for the basket too, which would lose the order."""
+    if layout.items == ():
+        if not layout.fields:
+            raise UsageError(
+                f"--item-column '' leaves nothing to mine. Add a --field. {columns_found(names)}"
+            )
+        return layout
+    header = layout.header or Row(0, [])
+    items = layout.items or tuple(Role.ITEM.places(header) or Role.EVENT.places(header))
+    keys = layout.basket or tuple(one for one in Role.BASKET.places(header) if one != layout.sequence)
+    settled = bool(options.basket_columns) or len(keys) == 1
+    if not options.basket_columns and settled:
         layout = replace(layout, basket=keys)
-    if not layout.basket or len(items) != 1:
-        raise UsageError(_advice_for_long(layout, names, items, keys))
+    elif not settled and not keys:
+        settled = bool(options.fields.basket_window_us) or layout.sequence is not None
+        if layout.sequence is not None:
+            moment = () if options.fields.basket_window_us else (layout.time, layout.clock)
+            together = (layout.sequence, *(place for place in moment if place is not None))
+            layout = replace(layout, basket=together if layout.time is not None else ())
+    if not settled or len(items) != 1:
+        raise UsageError(_advice_for_long(layout, names, items, None if settled else keys))
     if items[0] in layout.basket:
         raise UsageError(
             f"{layout.name(items[0])} cannot be both the basket and the item. Pass another --basket-column "
@@ -193,14 +216,16 @@ def _long(layout: Layout, names: Row) -> Layout:
     return replace(layout, items=items)
 
 
-def _advice_for_long(layout: Layout, names: Row, items: Sequence[int], keys: Sequence[int]) -> str:
+def _advice_for_long(layout: Layout, names: Row, items: Sequence[int], keys: Sequence[int] | None) -> str:
+    """`keys` are the columns that could be the basket, or None if that is clear."""
+
     def flags(flag: str, places: Sequence[int], between: str) -> str:
         return (
             between.join(f"{flag} {argument(names.cells[place])}" for place in places[:4]) or f"{flag} NAME"
         )
 
     wanted, advice = [], []
-    if not layout.basket:
+    if keys is not None:
         customers = Role.CUSTOMER.places(names)[:1]
         visit = [*customers, layout.time] if customers and layout.time is not None else []
         wanted.append("the basket")
@@ -211,7 +236,8 @@ def _advice_for_long(layout: Layout, names: Row, items: Sequence[int], keys: Seq
     return (
         f"Cannot tell which column is {' and which '.join(wanted)}. {columns_found(names)} "
         f"If a row is one item, pass {' and '.join(advice)}. "
-        "If a row is a whole basket, pass --input-format baskets or --input-format onehot."
+        "If a row is a whole basket, pass --input-format baskets or --input-format onehot. "
+        "For other rows, such as log lines, pbv inspect suggests flags."
     )
 
 

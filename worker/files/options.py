@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 
 from worker.records.fields import Fields
 
@@ -28,8 +29,9 @@ class FileOptions:
     encoding: str | None = None
     delimiter: str | None = None
     fields: Fields = field(default_factory=Fields)
+    catalog: Path | None = None
 
     @property
     def named_columns(self) -> list[str]:
         names = (*self.basket_columns, self.item_column, self.time_column, self.sequence_column)
-        return [name for name in names if name]
+        return [name for name in (*names, *(one.path for one in self.fields.stored)) if name]

@@ -1,23 +1,28 @@
 """Reads a file of any format into transactions. All of it is checked before any of it is returned."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from worker.errors import UsageError
-from worker.files.benchmarks import read_fimi, read_spmf
-from worker.files.delimited import DelimitedSheet
-from worker.files.grouping import read_sheet
-from worker.files.jsonl import read_jsonl
+from worker.files.delimited import read_delimited
+from worker.files.fimi_spmf import read_fimi, read_spmf
+from worker.files.grid import Grid
+from worker.files.headers import named_header
+from worker.files.json_records import read_json
 from worker.files.layouts import choose_layout
 from worker.files.options import FileOptions, InputFormat
-from worker.files.parquet import PARQUET_MARK, ParquetSheet
+from worker.files.parquet import PARQUET_MARK, read_parquet
+from worker.files.rows import read_rows
 from worker.files.source import decode, read_bytes
-from worker.files.spreadsheets import WORKBOOK_MARKS, WorkbookSheet
-from worker.files.table import Sheet
 from worker.files.transactions import Transactions
 from worker.files.wording import quoted
+from worker.files.workbooks import WORKBOOK_MARKS, read_workbook
+from worker.records.fields import Fields
+
+Progress = Callable[[float], object]
 
 _BY_SUFFIX = {
     ".dat": InputFormat.fimi,
@@ -30,74 +35,107 @@ _BY_SUFFIX = {
 _LINE_FORMATS = (InputFormat.fimi, InputFormat.spmf, InputFormat.jsonl)
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*(["\[\]{]|-?\d+\s*(,|\]\s*(\n|$))))')
 _SAMPLE_CHARACTERS = 1 << 16
-# How much of the work is done once a file's rows are parsed, roughly.
-_PARSED = 0.7
+_PARSED = 0.7  # roughly how much of the work is done once a file's rows are parsed
 
 
-def read_file(
-    path: Path, options: FileOptions, progress: Callable[[int, int], object] = lambda done, total: None
-) -> Transactions:
-    """The path `-` is standard input. `progress` is told the bytes done and in all, after unpacking."""
-    data = read_bytes(path)
-    size = len(data)
-    progress(0, size)
-    found = _read(data, path, options, lambda share: progress(int(_PARSED * share * size), size))
-    if not len(found):
-        raise _no_transactions()
-    progress(size, size)
+class Content(NamedTuple):
+    """A grid and the characters that could be its delimiter, or else text in one of the formats of lines."""
+
+    grid: Grid | None
+    delimiters: Sequence[str] = ()
+    text: str = ""
+    format: InputFormat | None = None
+
+
+def read_file(path: Path, options: FileOptions, progress: Progress = lambda share: None) -> Transactions:
+    """The path `-` is standard input. `progress` is told the share that is done."""
+    notes: list[str] = []
+    content = read_content(path, options, notes, lambda share: progress(_PARSED * share))
+    found = transactions_of(content, options, notes)
+    progress(1)
     return found
 
 
-def _read(data: bytes, path: Path, options: FileOptions, progress: Callable[[float], object]) -> Transactions:
-    notes: list[str] = []
+def read_content(
+    path: Path, options: FileOptions, notes: list[str], progress: Progress = lambda _: None
+) -> Content:
+    data = read_bytes(path)
     if data.startswith(WORKBOOK_MARKS):
-        return _from_sheet(WorkbookSheet(data, notes), options, notes)
+        return Content(read_workbook(data, notes))
     if data.startswith(PARQUET_MARK) and (data.endswith(PARQUET_MARK) or _suffix(path) == ".parquet"):
-        return _from_sheet(ParquetSheet(data), options, notes)
-    text = decode(data, options.encoding)
-    chosen = options.input_format or _line_format(text, path, options)
-    if chosen not in _LINE_FORMATS:
-        return _from_sheet(DelimitedSheet(text, options.delimiter, progress), options, notes)
-    if options.named_columns or options.time_format or options.delimiter:
-        raise UsageError(
-            f"The flags for columns, delimiters and time formats do not apply to {chosen} files. Leave them "
-            "out, or pass --input-format long, baskets or onehot."
+        return Content(read_parquet(data))
+    text = decode(data, options.encoding, notes)
+    if (chosen := options.input_format or _line_format(text, path, options)) in _LINE_FORMATS:
+        return Content(None, text=text, format=chosen)
+    return Content(*read_delimited(text, options.delimiter, progress))
+
+
+def transactions_of(content: Content, options: FileOptions, notes: list[str]) -> Transactions:
+    found: Transactions
+    if content.grid is not None:
+        found = _from_grid(content.grid, content.delimiters, options, notes)
+    elif content.format is InputFormat.jsonl and not (options.time_format or options.delimiter):
+        found = read_json(content.text, options, notes)
+    elif options.named_columns or options.fields.groups or options.time_format or options.delimiter:
+        flags = (
+            "--delimiter and --time-format"
+            if content.format is InputFormat.jsonl
+            else "The flags for columns"
         )
-    if chosen is InputFormat.jsonl:
-        return read_jsonl(text, options.fields, progress)
-    if chosen is InputFormat.fimi:
-        note, read = "Read as FIMI: a basket per line.", read_fimi
+        raise UsageError(
+            f"{flags} do not apply to {content.format} files. Leave them out, or pass --input-format long, "
+            "baskets or onehot."
+        )
     else:
-        note, read = "Read as SPMF: a sequence per line, with element k at second k.", read_spmf
-    return replace(read(text, stated=options.input_format is not None), notes=[note])
+        read = read_fimi if content.format is InputFormat.fimi else read_spmf
+        found = read(content.text, notes, stated=options.input_format is not None)
+    if not found.columns().size:
+        raise _no_transactions()
+    return found
 
 
-def _from_sheet(sheet: Sheet, options: FileOptions, notes: list[str]) -> Transactions:
+def _from_grid(grid: Grid, delimiters: Sequence[str], options: FileOptions, notes: list[str]) -> Transactions:
     if options.input_format in _LINE_FORMATS:
         raise UsageError(
             f"The file is a table, not {options.input_format} text. "
             "Leave out --input-format, or pass long, baskets or onehot."
         )
-    if not sheet.head:
+    if not grid.head:
         raise _no_transactions()
-    layout = choose_layout(sheet.head, options, sheet.list_places if isinstance(sheet, ParquetSheet) else ())
+    options = _with_paths_as_columns(options, grid)
+    layout = choose_layout(grid.head, options, grid.list_places)
     # Without a header of several names, nothing shows which of two delimiters is meant.
     unguided = layout.format is InputFormat.baskets and (not layout.header or len(layout.header.cells) == 1)
-    if unguided and isinstance(sheet, DelimitedSheet) and sheet.rivals:
-        one, other = quoted(sheet.delimiter), quoted(sheet.rivals[0])
+    if unguided and len(delimiters) > 1:
+        one, other = map(quoted, delimiters[:2])
         raise UsageError(f"Both {one} and {other} could separate the cells. Pass one of them as --delimiter.")
-    return read_sheet(sheet, layout, options, notes)
+    return read_rows(grid, layout, options, notes)
+
+
+def _with_paths_as_columns(options: FileOptions, grid: Grid) -> FileOptions:
+    """The flags for paths name columns too. One that fits none may be a worker's, from the environment."""
+    fields, columns = options.fields, dict[str, Any]()
+    for flag, name in (
+        ("item_column", "items"),
+        ("time_column", "timestamp"),
+        ("sequence_column", "sequence"),
+    ):
+        path = getattr(fields, name)
+        is_given = path != getattr(Fields, name) and getattr(options, flag) is None
+        if is_given and (not path or named_header(grid.head, [path])):
+            columns[flag] = path
+    return replace(options, **columns, basket_columns=options.basket_columns + fields.baskets)
 
 
 def _line_format(text: str, path: Path, options: FileOptions) -> InputFormat | None:
     """The format that the name or the first lines show, unless the file is a table."""
-    if options.named_columns or options.delimiter:
+    sample, by_suffix = text[:_SAMPLE_CHARACTERS], _BY_SUFFIX.get(_suffix(path))
+    if options.delimiter:
         return None
-    if by_suffix := _BY_SUFFIX.get(_suffix(path)):
-        return by_suffix
-    sample = text[:_SAMPLE_CHARACTERS]
-    if _JSON_START.match(sample):
+    if by_suffix is InputFormat.jsonl or (not by_suffix and _JSON_START.match(sample)):
         return InputFormat.jsonl
+    if options.named_columns or by_suffix:
+        return None if options.named_columns else by_suffix
     lines = [line for line in map(str.strip, sample.split("\n")) if line and line[0] not in "#%@"]
     if any(" -1 " in line and "," not in line for line in lines) or any(
         one.endswith(" -2") for one in lines[:1]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from worker.errors import UsageError
-from worker.files.wording import quoted
+from worker.files.wording import counted, quoted
 
 MAX_FILE_BYTES = 1 << 30
 
@@ -37,7 +37,7 @@ def check_size(size_bytes: int) -> None:
         )
 
 
-def decode(data: bytes, encoding: str | None) -> str:
+def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     """The text, without a byte-order mark and with every line ending in a line feed."""
     name = encoding or "UTF-8"
     advice = "Pass its encoding, such as --encoding cp1252 (Windows) or --encoding utf-16."
@@ -53,10 +53,12 @@ def decode(data: bytes, encoding: str | None) -> str:
         ) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    if (position := text.find("\0")) >= 0:
-        line = text.count("\n", 0, position) + 1
-        raise UsageError(f"The file is not {name} text: line {line} has a NUL character. {advice}")
-    return text.removeprefix("\ufeff")
+    if nuls := text.count("\0"):
+        if 4 * text.count("\0", 0, 1000) > len(text[:1000]):  # as in UTF-16
+            raise UsageError(f"The file is not {name} text: it is full of NUL characters. {advice}")
+        line = text.count("\n", 0, text.find("\0")) + 1
+        notes.append(f"Left out {counted(nuls, 'NUL character')}, from line {line}.")
+    return text.replace("\0", "").removeprefix("\ufeff")
 
 
 def _unpacked(data: bytes) -> bytes:

@@ -1,11 +1,11 @@
 """Where a record keeps its items, time, ids and fields. It stays light, since the CLI starts with it."""
 
 import shlex
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from miner.durations import parse_duration
+from miner.durations import SECOND, parse_duration
 from worker.errors import UsageError
 
 KEY = "@key"
@@ -32,6 +32,8 @@ class Fields:
     stored: tuple[Field, ...] = ()
     # The flags that were given, if only to repeat their default.
     given: frozenset[str] = field(default=frozenset(), compare=False)
+    # The --bins that name no stored field, and so a column of the catalog.
+    catalog_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict, compare=False)
 
     @property
     def names(self) -> list[str]:
@@ -74,23 +76,37 @@ class Fields:
                         f"Give that another path, or '' for none."
                     )
 
+    def flags(self) -> list[tuple[str, str]]:
+        """The flags that give these fields, as a person would type them."""
+        defaults = Fields()._all_flags()
+        return [
+            (flag, _without_implied_name(value) if flag == "--field" else value)
+            for flag, value in self._all_flags()
+            if (flag, value) not in defaults
+        ]
+
     def text(self) -> str:
-        """The flags that give these fields, in one fixed spelling. Checkpoints hold it: never change it."""
-        flags = [("--items-field", self.items), ("--timestamp-field", self.timestamp)]
-        flags += [("--sequence-field", self.sequence), *(("--basket-field", path) for path in self.baskets)]
-        flags = [(flag, path.replace("[]", "")) for flag, path in flags]
-        if self.basket_window_us:
-            flags.append(("--basket-window", _duration_text(self.basket_window_us)))
-        for name, path, bins in sorted(self.stored):
-            flags.append(("--field", f"{name}={path.replace('[]', '')}"))
-            if bins:
-                flags.append(("--bins", f"{name}={','.join(repr(edge).removesuffix('.0') for edge in bins)}"))
-        return shlex.join(word for flag in flags for word in flag)
+        """All the flags, in one fixed spelling. Checkpoints hold it: never change it."""
+        in_order = replace(self, stored=tuple(sorted(self.stored)))
+        return shlex.join(word.replace("[]", "") for flag in in_order._all_flags() for word in flag)
 
     def conflicts_with(self, text: str) -> bool:
         """Whether history read with another `text()` means something else. Fields may come and go."""
         ours, theirs = _by_field(self.text()), _by_field(text)
         return any(ours[name] != theirs[name] for name in ours.keys() & theirs.keys())
+
+    def _all_flags(self) -> list[tuple[str, str]]:
+        flags = [("--items-field", self.items), ("--timestamp-field", self.timestamp)]
+        flags += [("--sequence-field", self.sequence), *(("--basket-field", path) for path in self.baskets)]
+        if window_us := self.basket_window_us:
+            flags.append(
+                ("--basket-window", f"{window_us}us" if window_us % SECOND else f"{window_us // SECOND}s")
+            )
+        for name, path, bins in self.stored:
+            flags.append(("--field", f"{name}={path}"))
+            if bins:
+                flags.append(("--bins", f"{name}={','.join(repr(edge).removesuffix('.0') for edge in bins)}"))
+        return flags
 
 
 def steps_of(path: str) -> list[str]:
@@ -108,32 +124,39 @@ def parse_window(text: str | None) -> int:
 
 def parse_stored(fields: Sequence[str], bins: Sequence[str]) -> tuple[Field, ...]:
     """Reads the values of --field and --bins."""
-    if not fields and not bins:
-        return ()
-    from miner.store.fields import check_field_name
-    from miner.store.values import bin_edges
-
     stored: dict[str, Field] = {}
+    edges = parse_bins(bins)
     for text in fields:
+        from miner.store.fields import check_field_name
+
         name, equals, path = text.partition("=")
         if not equals:
-            name, path = steps_of(text)[-1].removeprefix("@"), text
+            name, path = _implied_name(text), text
         if name in stored or not path:
             raise UsageError(f"--field {text!r:.80} needs a name of its own and a path. Write NAME=PATH.")
-        stored[name] = Field(check_field_name(name), path)
-    for text in bins:
-        name, _, edges = text.partition("=")
-        if name not in stored or stored[name].bins:
-            raise UsageError(
-                f"--bins {text!r:.80} must be NAME=100,500, once for the name of a --field. "
-                f"The fields are: {', '.join(stored) or 'none'}."
-            )
-        stored[name] = stored[name]._replace(bins=bin_edges(edges.split(","), name))
+        stored[name] = Field(check_field_name(name), path, edges.get(name, ()))
     return tuple(stored.values())
 
 
-def _duration_text(duration_us: int) -> str:
-    return f"{duration_us}us" if duration_us % 10**6 else f"{duration_us // 10**6}s"
+def parse_bins(bins: Sequence[str]) -> dict[str, tuple[float, ...]]:
+    edges: dict[str, tuple[float, ...]] = {}
+    for text in bins:
+        from miner.store.values import bin_edges
+
+        name, equals, numbers = text.partition("=")
+        if name in edges or not equals:
+            raise UsageError(f"--bins must be NAME=100,500, and once for each name, got {text!r:.80}.")
+        edges[name] = bin_edges(numbers.split(","), name)
+    return edges
+
+
+def _implied_name(path: str) -> str:
+    return steps_of(path)[-1].removeprefix("@")
+
+
+def _without_implied_name(text: str) -> str:
+    name, _, path = text.partition("=")
+    return path if name == _implied_name(path) and "=" not in path else text
 
 
 def _by_field(text: str) -> dict[str, list[tuple[str, str]]]:

@@ -46,4 +46,4 @@ class MessageDecoder:
 
 def _times(messages: Sequence[Message]) -> Int64s:
     stamps_ms = np.fromiter([message.timestamp()[1] for message in messages], np.int64)
-    return np.multiply(stamps_ms.clip(0, _LATEST_MS), 1000, out=stamps_ms)  # type: ignore[no-any-return]
+    return np.asarray(stamps_ms.clip(0, _LATEST_MS) * 1000)

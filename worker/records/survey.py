@@ -26,7 +26,7 @@ class Survey(NamedTuple):
             f"{'a key' if path == KEY else repr(path)} ({flag})" for flag, path in self.missing
         )
         return (
-            f"None of {self.well_formed:,} records has {wanted}. Their fields are: {listed(self.paths)}. "
+            f"None of the {self.well_formed:,} records has {wanted}. Their fields are: {listed(self.paths)}. "
             "Correct the option. pbv inspect suggests what fits."
         )
 

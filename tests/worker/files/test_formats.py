@@ -16,6 +16,7 @@ from worker.errors import UsageError
 from worker.files import source
 from worker.files.options import FileOptions
 from worker.files.reading import read_file
+from worker.files.sending import records_of
 from worker.records.fields import Fields
 
 LONG = "order,item\n1,café\n1,tea\n"
@@ -73,7 +74,7 @@ def test_json_lines_go_out_unchanged_and_keyed_by_sequence(tmp_path: Path) -> No
     path = tmp_path / "sample"
     path.write_bytes(b"\r\n\r\n".join(lines))
     found = read_file(path, FileOptions())
-    assert list(found.records()) == [(b"7", lines[0]), (None, lines[1])]
+    assert list(records_of(found).pairs) == [(b"7", lines[0]), (None, lines[1])]
     assert "no 'timestamp' in 1 line" in found.notes[-1]
 
 
@@ -84,15 +85,25 @@ def test_json_lines_follow_the_field_paths() -> None:
     assert "order.lines.sku" in refusal(text, "sample.jsonl")
 
 
-def test_json_lines_are_one_whole_beyond_a_batch() -> None:
-    text = '["a"]\n\n' * 70_000
+def test_empty_lines_of_json_are_skipped_and_counted() -> None:
+    text = '["a"]\n\n' * 7000
     assert read(text + '["b", "a"]', "sample.jsonl").baskets[-2:] == [["a"], ["a", "b"]]
-    assert refusal(text + '["b"', "sample.jsonl").startswith("Line 140001:")
+    assert refusal(text + '["b"', "sample.jsonl").startswith("Line 14001:")
 
 
-@pytest.mark.parametrize("text", ['[["a"], ["b"]]', '[\n {"items": ["a"]}\n]'])
-def test_a_json_array_is_told_apart_from_json_lines(text: str) -> None:
-    assert "jq -c" in refusal(text, "sample.json")
+@pytest.mark.parametrize("text", ['[["a"], ["b", 1]]', '[\n {"items":\n ["a"]},\n {"items": ["b", 1]}\n]\n'])
+def test_json_may_be_one_array(text: str) -> None:
+    assert read(text, "sample.json").baskets == [["a"], ["1", "b"]]
+
+
+def test_a_fault_in_an_array_is_located() -> None:
+    assert refusal('[["a"],\n{"item": "b"}]', "sample.json").startswith("Record 2 of the array")
+    assert refusal('[["a"],\n["b"],\n[c]]', "sample.json").startswith("Line 3")
+
+
+def test_a_stray_nul_is_left_out_with_a_note() -> None:
+    found = read("order,item\n1,tea\n1,ja\0m\n")
+    assert (found.baskets, "1 NUL character, from line 3" in found.notes) == ([["jam", "tea"]], True)
 
 
 def test_a_workbook_gives_its_longest_sheet_with_ids_and_dates_as_they_show() -> None:
@@ -196,10 +207,9 @@ def test_a_missing_file_or_a_folder_is_refused(tmp_path: Path) -> None:
 def test_a_dash_reads_standard_input_and_progress_reaches_the_end(monkeypatch: pytest.MonkeyPatch) -> None:
     content = LONG.encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(content))))
-    steps: list[tuple[int, int]] = []
-    assert len(read_file(Path("-"), FileOptions(), lambda done, total: steps.append((done, total)))) == 1
-    assert steps == sorted(steps)
-    assert steps[-1] == (len(content), len(content))
+    steps: list[float] = []
+    assert read_file(Path("-"), FileOptions(), steps.append).columns().size == 2
+    assert (steps, steps[-1]) == (sorted(steps), 1)
 
 
 def test_the_options_load_no_heavy_library() -> None:

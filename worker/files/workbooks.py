@@ -2,40 +2,29 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 from worker.errors import UsageError
+from worker.files.grid import Grid
 from worker.files.source import check_size
-from worker.files.table import Row, Table, head_of
 from worker.files.wording import listed, quoted
 
 # The first bytes of a zip archive (xlsx, ods) and of a compound document (xls).
 WORKBOOK_MARKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-class WorkbookSheet:
+def read_workbook(data: bytes, notes: list[str]) -> Grid:
     """The longest visible sheet: a cover or a summary often comes before the data."""
-
-    def __init__(self, data: bytes, notes: list[str]) -> None:
-        sheets = _sheets(data)
-        self._cells: list[list[object]] = []
-        self._margin = 0
-        if sheets:
-            name = max(sheets, key=lambda name: sheets[name].height)
-            sheet = sheets.pop(name)
-            self._cells, self._margin = sheet.to_python(skip_empty_area=False), sheet.start[1]
-            if sheets:
-                notes.append(f"Read the longest sheet, {quoted(name)}, and not {listed(list(sheets))}.")
-        self.head = head_of(self._rows(0))
-
-    def below(self, header: Row | None) -> Table:
-        return Table.of_rows(self._rows(header.line if header else 0))
-
-    def _rows(self, skipped: int) -> Iterator[tuple[int, list[str]]]:
-        for line, cells in enumerate(self._cells[skipped:], skipped + 1):
-            yield line, [cell if type(cell) is str else _text(cell) for cell in cells[self._margin :]]
+    if not (sheets := _sheets(data)):
+        return Grid.of_rows([])
+    sheet = sheets.pop(name := max(sheets, key=lambda name: sheets[name].height))
+    if sheets:
+        notes.append(f"Read the longest sheet, {quoted(name)}, and not {listed(list(sheets))}.")
+    rows = enumerate(sheet.to_python(skip_empty_area=True), sheet.start[0] + 1)
+    return Grid.of_rows(
+        (line, [cell if type(cell) is str else _text(cell) for cell in row]) for line, row in rows
+    )
 
 
 def _sheets(data: bytes) -> dict[str, Any]:

@@ -1,18 +1,18 @@
-"""The formats of the public benchmarks: FIMI's baskets and SPMF's sequences, as words between spaces."""
+"""FIMI's baskets and SPMF's sequences: lines of words between spaces."""
 
 import re
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from miner.arrays import Int64s
+from miner.arrays import Int64s, run_bounds
 from miner.durations import SECOND
+from miner.store.tables import TEXT
 from worker.errors import UsageError
-from worker.files.cells import TEXT, Cells, first, matches
-from worker.files.transactions import Baskets
+from worker.files.cells import Cells, Entries, first, matches
+from worker.files.transactions import Rows
 from worker.files.wording import quoted
 
 _ITEM_NAME = re.compile(r"^@ITEM=(\d+)=(.*\S)", re.MULTILINE)
@@ -26,7 +26,7 @@ class _Words(NamedTuple):
     rows: Int64s
 
 
-def read_fimi(text: str, *, stated: bool) -> Baskets:
+def read_fimi(text: str, notes: list[str], *, stated: bool) -> Rows:
     """A line is a basket. `stated` is whether the user named the format."""
     words = _words(text)
     if (mark := first(words.cells.matching("-1|-2"))) is not None:
@@ -36,11 +36,12 @@ def read_fimi(text: str, *, stated: bool) -> Baskets:
         )
     if not stated:
         _check_numbers(words, "fimi")
-    count = int(words.rows.max(initial=-1)) + 1
-    return Baskets.gather(_named(words.cells, text), words.rows, words.lines, count)
+    lines = words.lines[run_bounds(words.rows)[:-1]]
+    notes.append("Read as FIMI: a basket per line.")
+    return Rows(lines, Entries(_named(words.cells, text), words.rows), notes)
 
 
-def read_spmf(text: str, *, stated: bool) -> Baskets:
+def read_spmf(text: str, notes: list[str], *, stated: bool) -> Rows:
     """A line is a sequence, in which -1 ends an element and -2 ends the line."""
     words = _words(text)
     is_item = ~words.cells.matching("-1|-2")
@@ -48,12 +49,12 @@ def read_spmf(text: str, *, stated: bool) -> Baskets:
     if not stated:
         _check_numbers(words, "spmf")
     opens = is_item & ~np.roll(is_item, 1)
-    items = _named(words.cells.take(is_item), text)
-    baskets = Baskets.gather(items, np.cumsum(opens)[is_item] - 1, words.lines[is_item], int(opens.sum()))
+    items = Entries(_named(words.cells.take(is_item), text), np.cumsum(opens)[is_item] - 1)
     rows = words.rows[opens]
     places = np.arange(len(rows)) - np.searchsorted(rows, rows)
     ids = pa.array(np.arange(rows.max(initial=-1) + 1) + 1).cast(TEXT)
-    return replace(baskets, times=(places + 1) * SECOND, sequences=Cells(rows.astype(np.int32), ids))
+    notes.append("Read as SPMF: a sequence per line, with element k at second k.")
+    return Rows(words.lines[opens], items, notes, (places + 1) * SECOND, Cells(rows.astype(np.int32), ids))
 
 
 def _words(text: str) -> _Words:

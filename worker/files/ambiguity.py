@@ -10,23 +10,23 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s
 from worker.errors import UsageError
-from worker.files.cells import Cells
+from worker.files.cells import Cells, Entries
+from worker.files.grid import Grid, Row
 from worker.files.headers import counts_up, widest_row
 from worker.files.items import Items
 from worker.files.layouts import Layout
-from worker.files.table import Row, Table
 from worker.files.wording import listed, quoted
 
 # In fewer rows, an item may well stand first in all the baskets that have it.
 _MANY_ROWS = 20
 
 
-def check_baskets(table: Table, items: Items, head: list[Row]) -> None:
+def check_baskets(grid: Grid, items: Items, head: list[Row]) -> None:
     """For a file with no flags and no header that is known as one."""
-    if doubt := _doubt(table, items, head):
+    if sign := _other_reading(grid, items, head):
         names = widest_row(head)
         raise UsageError(
-            f"Cannot tell the file's layout: {doubt}. Line {names.line} has {listed(names.cells)}. "
+            f"Cannot tell the file's layout: {sign}. Line {names.line} has {listed(names.cells)}. "
             "If each line is a basket, pass --input-format baskets. If it is one item, pass --basket-column "
             "and --item-column, each with a column's name or number. If each column is an item, pass "
             "--input-format onehot."
@@ -40,20 +40,20 @@ def starts_with_stranger(items: Items) -> bool:
     return not in_first.all() and not np.isin(codes[in_first], codes[~in_first]).any()
 
 
-def check_single_items(table: Table, items: Items, layout: Layout, basket_count: int) -> None:
+def check_single_items(grid: Grid, items: Entries, layout: Layout, basket_count: int) -> None:
     """For a row per item, where an export with a list in each cell would pass for baskets of one."""
     lists = items.cells.matching(r"(?s).*\S *[,;|] *\S.*|\[.*\]")
     if len(lists) <= basket_count and 3 * lists.sum() > len(lists):
         assert layout.items
         example = int(lists.argmax())
         raise UsageError(
-            f"Line {table.lines[items.rows[example]]}: {layout.name(layout.items[0])} seems to hold a list, "
+            f"Line {grid.lines[items.rows[example]]}: {layout.name(layout.items[0])} seems to hold a list, "
             f"{quoted(items.cells[example])}. Give each item its own row or cell, or pass "
             "--input-format long if that is one item."
         )
 
 
-def _doubt(table: Table, items: Items, head: list[Row]) -> str | None:
+def _other_reading(grid: Grid, items: Items, head: list[Row]) -> str | None:
     sizes = np.bincount(items.rows)
     sizes = sizes[sizes > 0]
     if sizes.max(initial=0) <= 1:
@@ -71,12 +71,12 @@ def _doubt(table: Table, items: Items, head: list[Row]) -> str | None:
         return "most cells are marks such as 0 and 1"
     if len(head) > 3 and 2 * sum("" in row.cells[1:] for row in head) > len(head):
         return "most rows have gaps, as in a table with a header"
-    return _doubt_of_first_column(table, sizes)
+    return _first_column_apart(grid, sizes)
 
 
-def _doubt_of_first_column(table: Table, sizes: Int64s) -> str | None:
-    start = next(place for place, column in enumerate(table.columns) if len(column.rows))
-    leading, others = table.filled([start])[0], table.filled(range(start + 1, len(table.columns)))[0]
+def _first_column_apart(grid: Grid, sizes: Int64s) -> str | None:
+    start = next(place for place in range(len(grid.columns)) if len(grid.filled([place]).rows))
+    leading, others = grid.filled([start])[0], grid.filled(range(start + 1, len(grid.columns)))[0]
     shared = leading.where(pc.is_in(leading.values, others.values)).mean() if len(leading) else 0
     numbers = leading.matching(r"\d+(\.0)?").all()
     if np.bincount(sizes).max() >= 0.9 * len(sizes) and (shared < 0.2 or numbers):
