@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from miner.errors import InvalidInput
-from worker.cli import demo, query, run, send, serve, watch
+from worker.cli import demo, inspect, query, run, send, serve, watch
 from worker.cli.groups import StrictCommand, with_groups
 from worker.errors import UsageError, WorkerError
 from worker.text import printable
@@ -27,6 +27,7 @@ app = typer.Typer(
 )
 for command, example in (
     (demo.demo, demo.EXAMPLE),
+    (inspect.inspect, inspect.EXAMPLE),
     (run.run, run.EXAMPLE),
     (send.send, send.EXAMPLE),
     (query.query, query.EXAMPLE),

@@ -59,6 +59,20 @@ class KafkaOptions:
         return Client(self.bootstrap_servers, self.topic, self.name, kafka=self.properties(), **topics)
 
 
+@dataclass(frozen=True, repr=False)
+class RegistryOptions:
+    schema_registry: Annotated[
+        str | None, setting("--schema-registry", "Read Avro, Protobuf and JSON Schema values.", metavar="URL")
+    ] = None
+    schema_registry_config: Annotated[
+        Path | None, setting("--schema-registry-config", "The registry client's properties.", metavar="FILE")
+    ] = None
+
+    def properties(self) -> dict[str, str]:
+        found = read_properties(self.schema_registry_config) if self.schema_registry_config else {}
+        return found | ({"url": self.schema_registry} if self.schema_registry else {})
+
+
 @dataclass(frozen=True)
 class FieldOptions:
     items_field: Annotated[
@@ -129,6 +143,7 @@ class FieldOptions:
             raise UsageError(f"--bins names {min(bins)!r:.80}, which needs a --field of that name.")
         return Fields(
             **given,
+            catalog=self.catalog,
             catalog_bins=bins,
             baskets=tuple(dict.fromkeys(self.basket_field or ())),
             basket_window_us=parse_window(self.basket_window),
@@ -170,10 +185,10 @@ class FileFlags:
         str | None, flag("--delimiter", "What separates cells, if it is not clear.", "TEXT")
     ] = None
 
-    def options(self, fields: FieldOptions) -> FileOptions:
+    def options(self, fields: Fields) -> FileOptions:
         given = dict(vars(self))
         baskets = tuple(given.pop("basket_column") or ())
-        return FileOptions(basket_columns=baskets, fields=fields.fields(), catalog=fields.catalog, **given)
+        return FileOptions(basket_columns=baskets, fields=fields, **given)
 
 
 def read_properties(path: Path) -> dict[str, str]:

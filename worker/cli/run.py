@@ -5,13 +5,12 @@ import os
 import signal
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from miner.choices import Rule, Schedule
-from worker.cli.options import FieldOptions, KafkaOptions, read_properties, setting
+from worker.cli.options import FieldOptions, KafkaOptions, RegistryOptions, setting
 from worker.engine.limits import LEAST_DEFAULT_MEMORY_BYTES, Limits
 from worker.errors import UsageError, WorkerError
 from worker.kafka.connection import Connection, clear_errors
@@ -39,12 +38,6 @@ class WorkerOptions:
         str,
         setting("--dead-letter-topic", "The topic of rejected records.", show_default="NAME.dead-letters"),
     ] = ""
-    schema_registry: Annotated[
-        str | None, setting("--schema-registry", "Read Avro, Protobuf and JSON Schema values.", metavar="URL")
-    ] = None
-    schema_registry_config: Annotated[
-        Path | None, setting("--schema-registry-config", "The registry client's properties.", metavar="FILE")
-    ] = None
     memory: Annotated[
         str | None, setting("--memory", "The PBV's budget.", metavar="SIZE", show_default=_DEFAULT_MEMORY)
     ] = None
@@ -83,10 +76,10 @@ class WorkerOptions:
     log_level: Annotated[logs.LogLevel, setting("--log-level", "debug logs every request.")] = "info"
 
 
-def run(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> None:
+def run(kafka: KafkaOptions, fields: FieldOptions, registry: RegistryOptions, options: WorkerOptions) -> None:
     """Run the worker, until SIGTERM or Ctrl-C."""
     logs.configure(options.log_format, options.log_level)
-    settings = _settings(kafka, fields, options)
+    settings = _settings(kafka, fields, registry, options)
     _on_stop_signals(_exit_at_once)
     from worker.process.service import Worker
 
@@ -114,17 +107,18 @@ def _exit_at_once() -> None:
     os._exit(0)
 
 
-def _settings(kafka: KafkaOptions, fields: FieldOptions, options: WorkerOptions) -> Settings:
+def _settings(
+    kafka: KafkaOptions, fields: FieldOptions, registry: RegistryOptions, options: WorkerOptions
+) -> Settings:
     if options.memory and options.max_columns:
         raise UsageError("--memory and --max-columns are two ways to set one budget. Give only one.")
     fields.fields().check_paths()
-    registry = read_properties(options.schema_registry_config) if options.schema_registry_config else {}
     own_topics = kafka.request_topic, kafka.reply_topic, options.checkpoint_topic, options.dead_letter_topic
     return Settings(
         connection=Connection(kafka.bootstrap_servers, kafka.properties()),
         topics=Topics(kafka.topic, kafka.name, *own_topics),
         fields=fields.fields(),
-        schema_registry=registry | ({"url": options.schema_registry} if options.schema_registry else {}),
+        schema_registry=registry.properties(),
         memory_bytes=parse_size(options.memory or _DEFAULT_MEMORY, "--memory"),
         max_columns=options.max_columns,
         schedule=options.schedule,

@@ -26,7 +26,7 @@ def send(
     from worker.files.sending import records_of
 
     with kafka.client() as client:
-        records = records_of(read_with_progress(file, layout.options(fields)), each_row)
+        records = records_of(read_with_progress(file, layout.options(fields.fields())), each_row)
         with progress_bar("Sending") as progress:
             sent = client.send_records(records.pairs, lambda done: progress(done, records.size))
     noun = "record" if records.fields.groups else "transaction"

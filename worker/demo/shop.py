@@ -1,11 +1,12 @@
 """A grocer's, simulated. Customers shop for occasions, and their habits change over four weeks.
 
 Soup gives way to barbecues, a heatwave in the last week sells ice cream with strawberries, and whoever
-buys a coffee maker comes back for beans and then for descaler.
+buys a coffee maker comes back for beans and then for descaler. The store at the harbour sells
+salmon with white wine.
 """
 
 import random
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
@@ -13,6 +14,20 @@ DAYS = 28
 HEATWAVE_DAYS = 7
 HEATWAVE = ("ice cream", "strawberries")
 
+STORES = ("high street", "station", "harbour")
+CATEGORIES = {
+    "bakery": ("bread", "buns"),
+    "dairy": ("milk", "butter", "eggs", "yoghurt", "cheese", "parmesan", "ice cream"),
+    "produce": ("bananas", "apples", "potatoes", "onions", "cucumber", "strawberries", "limes", "leeks"),
+    "meat and fish": ("chicken", "salmon", "sausages"),
+    "pantry": ("rice", "flour", "sugar", "honey", "olives", "jam", "cereal", "pasta", "tomato sauce", "stock cubes"),
+    "snacks": ("chocolate", "crisps"),
+    "drinks": ("tea", "orange juice", "gin", "tonic", "white wine", "coffee beans"),
+    "baby": ("nappies", "baby wipes"),
+}
+
+_CATEGORY_OF = {product: category for category, products in CATEGORIES.items() for product in products}
+_HARBOUR_SUPPER = ("salmon", "white wine")
 _CUSTOMERS = 12_000
 _FOLLOW_UPS = {"coffee maker": "coffee beans", "coffee beans": "descaler"}
 _ODDS_AND_ENDS = (
@@ -62,7 +77,19 @@ class Shop:
                 items += [product for product in products if draw.random() < 0.85]
         if day >= DAYS - HEATWAVE_DAYS and draw.random() < 0.16:
             items += HEATWAVE
+        store = STORES[customer % len(STORES)]
+        if store == "harbour" and draw.random() < 0.12:
+            items += _HARBOUR_SUPPER
         if (wanted := self._wanted.pop(customer, None)) and draw.random() < 0.8:
             items.append(wanted)
         self._wanted.update((customer, _FOLLOW_UPS[item]) for item in items if item in _FOLLOW_UPS)
-        return {"items": sorted(set(items)), "sequence": f"customer-{customer}"}
+        return {"items": sorted(set(items)), "sequence": f"customer-{customer}", "store": store}
+
+
+def order_lines(orders: Iterable[dict[str, Any]], first_number: int = 1) -> Iterator[dict[str, Any]]:
+    """A record for each product of each order, as a till sends them."""
+    for number, order in enumerate(orders, first_number):
+        rest = {name: value for name, value in order.items() if name not in ("items", "sequence")}
+        for product in order["items"]:
+            category = _CATEGORY_OF.get(product, "household")
+            yield {"order": number, "product": product, "category": category, "customer": order["sequence"]} | rest

@@ -1,7 +1,5 @@
 """Reads --catalog: a table whose first column is the item, and whose others become its fields."""
 
-from pathlib import Path
-
 import numpy as np
 import pyarrow.compute as pc
 
@@ -24,7 +22,9 @@ from worker.files.wording import listed, quoted
 from worker.records.fields import Fields
 
 
-def read_catalog(path: Path, fields: Fields) -> Catalog:
+def read_catalog(fields: Fields) -> Catalog | None:
+    if not (path := fields.catalog):
+        return None
     try:
         return _catalog(
             read_content(path, FileOptions(InputFormat.long), []).grid or Grid.of_rows([]), fields

@@ -14,8 +14,8 @@ from worker.files.headers import Role, columns_found, place_of
 from worker.files.ids import MISSING
 from worker.files.options import FileOptions, InputFormat
 from worker.files.wording import argument, listed, quoted
+from worker.records.fields import is_path
 
-_PATH = re.compile(r'[^."\\[@]+(\.[^."\\[]+){0,9}')
 _NOT_ITEMS = (Role.BASKET, Role.INDEX, Role.TIME, Role.SEQUENCE, Role.CUSTOMER)
 
 
@@ -45,7 +45,7 @@ class Layout:
     def path(self, place: int) -> str:
         """A column, as the key of a record."""
         cells = self.header.cells if self.header else []
-        usable = place < len(cells) and cells.count(cells[place]) == 1 and _PATH.fullmatch(cells[place])
+        usable = place < len(cells) and cells.count(cells[place]) == 1 and is_path(cells[place])
         return cells[place] if usable else f"column{place + 1}"
 
     def name(self, place: int) -> str:

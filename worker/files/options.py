@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from pathlib import Path
 
 from worker.records.fields import Fields
 
@@ -29,7 +28,6 @@ class FileOptions:
     encoding: str | None = None
     delimiter: str | None = None
     fields: Fields = field(default_factory=Fields)
-    catalog: Path | None = None
 
     @property
     def named_columns(self) -> list[str]:

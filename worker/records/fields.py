@@ -3,6 +3,7 @@
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import NamedTuple
 
 from miner.durations import SECOND, parse_duration
@@ -32,7 +33,8 @@ class Fields:
     stored: tuple[Field, ...] = ()
     # The flags that were given, if only to repeat their default.
     given: frozenset[str] = field(default=frozenset(), compare=False)
-    # The --bins that name no stored field, and so a column of the catalog.
+    # The catalog changes nothing that is stored. Its bins are those that name no stored field.
+    catalog: Path | None = field(default=None, compare=False)
     catalog_bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict, compare=False)
 
     @property
@@ -65,7 +67,7 @@ class Fields:
             raise UsageError("--basket-field needs a path, such as order_id or @key.")
         for flag, path in self.paths:
             steps = steps_of(path)
-            if not all(steps) or len(steps) > MAX_PATH_STEPS or any(mark in path for mark in '"\\'):
+            if not is_path(path):
                 raise UsageError(
                     f"{flag} {path!r:.80} is not a field path. Write names joined by dots: order.lines.sku."
                 )
@@ -112,6 +114,10 @@ class Fields:
 def steps_of(path: str) -> list[str]:
     """`lines[].sku` means the same as `lines.sku`."""
     return path.replace("[]", "").split(".")
+
+
+def is_path(text: str) -> bool:
+    return all(steps := steps_of(text)) and len(steps) <= MAX_PATH_STEPS and not {*text} & {'"', "\\"}
 
 
 def parse_window(text: str | None) -> int:

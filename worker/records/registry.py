@@ -16,7 +16,7 @@ import msgspec
 from confluent_kafka import Message
 
 from miner.errors import Cancelled
-from worker.errors import UsageError
+from worker.errors import UsageError, WorkerError
 from worker.kafka.connection import headers_of
 from worker.records.decoder import Raw, Rejection
 
@@ -86,7 +86,7 @@ class Registry:
             if framed := _framed(message, "value", values[index]):
                 try:
                     values[index] = msgspec.json.encode(self._read("value", framed))
-                except Cancelled:
+                except (Cancelled, WorkerError):
                     raise
                 except Exception as error:  # each format has its own errors for bad bytes
                     problem = f"The value cannot be read with schema {_schema_id(framed)}: {error!s:.300}"
@@ -102,7 +102,7 @@ class Registry:
                     text = msgspec.json.encode(self._read("key", framed))
                     key = msgspec.json.decode(text)
                     keys[index] = None if key is None else key.encode() if isinstance(key, str) else text
-                except Cancelled:
+                except (Cancelled, WorkerError):
                     raise
                 except Exception:
                     continue
@@ -120,7 +120,7 @@ class Registry:
             try:
                 self._readers[known] = self._patiently(lambda: self._reader(*known))
                 return self._readers[known]
-            except Cancelled:
+            except (Cancelled, WorkerError):
                 raise
             except Exception as error:
                 if len(self._failures) >= _MOST_REMEMBERED:

@@ -113,7 +113,7 @@ def test_a_field_that_does_not_fit_is_refused(flags, expected):
 
 def catalog(tmp_path, text, **flags):
     (path := tmp_path / "products.csv").write_text(text)
-    items, columns = read_catalog(path, fields(catalog=path, **flags))
+    items, columns = read_catalog(fields(catalog=path, **flags))
     return {name: one.decode(np.arange(items.size)) for name, one in ({"": items} | dict(columns)).items()}
 
 
