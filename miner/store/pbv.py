@@ -21,6 +21,7 @@ from miner.store import stored
 from miner.store.baskets import Item, columns_of, number_items
 from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point, rejected_of
 from miner.store.budget import Budget
+from miner.store.catalog import Catalog
 from miner.store.columns import Columns, join
 from miner.store.compression import compress
 from miner.store.expiry import expired, holds_older
@@ -60,6 +61,7 @@ class PBV:
         one_of("rule", rule, Rule)
         self.partition = partition
         self.blocks: tuple[Block, ...] = ()
+        self.catalog: Catalog | None = None  # it is no part of what is stored
         # Hooks for a host: every sealed block in the order made, and a context around each compression.
         self.on_sealed: Callable[[Block], object] = lambda block: None
         self.around_compression: Callable[[], AbstractContextManager[Any]] = nullcontext
@@ -84,18 +86,23 @@ class PBV:
         fields: Sequence[str] | Mapping[str, str] = (),
         bins: Mapping[str, Iterable[float]] | None = None,
         basket_window: Duration | None = None,
+        catalog: Any = None,
         **options: Any,
     ) -> "PBV":
         """Reads any table with Arrow's C stream interface. The keywords name its columns.
 
         Rows that agree in `basket`, and lie in one `basket_window`, form a transaction. Otherwise each row is
         one. A cell of `item` or of a field may hold a list. `fields` may map names to columns.
-        The other options are those of `PBV`.
+        `catalog` is a second table, of items and their further fields. The other options are those of `PBV`.
         """
-        from miner.store.tables import columns_of_table
+        from miner.store.tables import catalog_of_table, columns_of_table
 
-        pbv = cls(**options)
-        pbv.extend_columns(columns_of_table(frame, basket, item, time, sequence, fields, bins, basket_window))
+        pbv, stored_bins = cls(**options), dict(bins or {})
+        names = [fields] if isinstance(fields, str) else list(fields)
+        if catalog is not None:
+            catalog_bins = {name: stored_bins.pop(name) for name in stored_bins.keys() - names}
+            pbv.catalog = catalog_of_table(catalog, catalog_bins, names)
+        pbv.extend_columns(columns_of_table(frame, basket, item, time, sequence, fields, stored_bins, basket_window))
         return pbv
 
     @property
@@ -201,7 +208,7 @@ class PBV:
         As in a slice, a negative number counts from the end.
         """
         times = (None if time is None else parse_time(time) for time in (since, until))
-        return Window(self.blocks, Interval(start, stop, *times))
+        return Window(self.blocks, Interval(start, stop, *times), catalog=self.catalog)
 
     def bits(self, item: Item) -> list[int]:
         """The item's row of the bit matrix, oldest column first."""

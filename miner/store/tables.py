@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from miner.arrays import Floats, Int64s, bounds_of
+from miner.arrays import Floats, Int64s, bounds_of, sizes_of
 from miner.durations import Duration, parse_duration
 from miner.errors import InvalidInput
+from miner.store.catalog import Catalog
 from miner.store.columns import NO_SEQUENCE, Columns, sequence_hashes, transactions
 from miner.store.fields import ITEMS, check_field_name
 from miner.store.names import Names
@@ -59,12 +60,12 @@ def columns_of_table(
     for name, column in sources.items():
         values[check_field_name(name)] = found = _values(table, column).without_empty()
         if name in edges:
-            values[name] = binned(found, _numbers(found, column), edges[name])
+            values[name] = binned(found, checked_numbers(found, column), edges[name])
     columns = columns_of_values(values)
     if time:
         columns = columns._replace(times=_times(table[time], time))
     if sequence:
-        ids = _ids(table, sequence)
+        ids = _single(table, sequence)
         columns = columns._replace(sequences=ids.firsts(sequence_hashes(ids.names), NO_SEQUENCE))
     if baskets or window_us:
         hashes = [_basket_ids(table, name) for name in baskets]
@@ -93,6 +94,33 @@ def columns_of_one_hot(frame: Any) -> Columns:
     rows = np.concatenate([np.empty(0, np.int64), *holders])
     items = np.repeat(ids, [len(some) for some in holders])[np.argsort(rows, kind="stable")]
     return transactions(np.bincount(rows, minlength=count), items, distinct)
+
+
+def catalog_of_table(frame: Any, bins: Mapping[str, Iterable[float]], taken: Iterable[str] = ()) -> Catalog:
+    """The first column is the item. `taken` are the names of the stored fields."""
+    table, fields = arrow_table(frame, []), dict[str, Names]()
+    if table.num_columns < 2:
+        raise InvalidInput("A catalog needs a column of items, and at least one more column.")
+    item, *names = table.column_names
+    for name in names:
+        if table.column_names.count(check_field_name(name)) > 1 or name in taken:
+            raise InvalidInput(f"Two columns, or a column and a field, are named {name!r:.80}. Rename one.")
+    if unknown := bins.keys() - names:
+        raise InvalidInput(f"There are bins for {min(unknown)!r:.80}, but no such field. {_columns_found(names)}")
+    items = _single(table, item).without_empty()
+    rows = np.flatnonzero(sizes_of(items.bounds))
+    is_first = np.zeros(len(rows), np.bool_)
+    is_first[np.unique(items.ids, return_index=True)[1]] = True
+    if len(repeats := np.flatnonzero(~is_first)[:1]):
+        (text,) = items.names.decode(items.ids[repeats])
+        raise BadRow(int(rows[repeats[0]]), f"repeats the item {text!r:.80}. Give each item one row.")
+    for name in names:
+        values = _single(table, name).without_empty()
+        if name in bins:
+            values = binned(values, checked_numbers(values, name), bin_edges(bins[name], name))
+        none = values.names.size
+        fields[name] = values.names.extended(Names.of([""])).take(values.firsts(np.arange(none), none)[rows])
+    return Catalog(items.names.take(items.ids), fields)
 
 
 def arrow_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
@@ -208,14 +236,14 @@ def _values(table: pa.Table, name: str) -> Values:
         ) from None
 
 
-def _ids(table: pa.Table, name: str) -> Values:
+def _single(table: pa.Table, name: str) -> Values:
     if is_list(table[name]):
-        raise InvalidInput(f"Column {name!r:.80} holds lists, so it cannot be an id.")
+        raise InvalidInput(f"Column {name!r:.80} holds lists, but must hold one value in each row.")
     return _values(table, name)
 
 
 def _basket_ids(table: pa.Table, name: str) -> Int64s:
-    if not (hashes := _ids(table, name).id_hashes()).all():
+    if not (hashes := _single(table, name).id_hashes()).all():
         row = int(np.argmax(hashes == 0))
         raise BadRow(
             row, f"has no value in {name!r:.80}, so its basket is unknown. Fill it in, or remove it."
@@ -223,7 +251,7 @@ def _basket_ids(table: pa.Table, name: str) -> Int64s:
     return hashes
 
 
-def _numbers(values: Values, name: str) -> Floats:
+def checked_numbers(values: Values, name: str) -> Floats:
     numbers = numbers_of(values.names)
     if len(bad := np.flatnonzero(np.isnan(numbers)[values.ids])[:1]):
         (text,) = values.names.decode(values.ids[bad])

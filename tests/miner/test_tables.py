@@ -7,6 +7,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
+import miner
 from miner import InvalidInput
 from miner.store.baskets import columns_of
 from miner.store.tables import columns_of_one_hot, columns_of_table
@@ -106,3 +107,17 @@ def test_a_one_hot_table_or_matrix_gives_its_columns_as_items():
     assert named(columns_of_one_hot(matrix)) == [["0", "2"], [], ["1", "2"]]
     with pytest.raises(InvalidInput, match=r"'order' does not in row 1.*from_table"):
         columns_of_one_hot(pa.table(LINES))
+
+
+def test_a_pbv_of_order_lines_answers_by_order_by_store_and_by_the_catalog():
+    products = pl.DataFrame({"sku": ["pen", "ink"], "kind": ["tool", None], "cost": [3, 12]})
+    options = {"fields": ["store"], "catalog": products, "bins": {"cost": [10]}}
+    pbv = miner.PBV.from_table(pa.table(LINES), basket="order", item="sku", time="at", **options)
+
+    def found(**query):
+        window = pbv.window(since=pd.Timestamp(NOON))
+        return {one.items: one.count for one in miner.itemsets(window, min_count=1, **query)}
+
+    assert found() == {("pen",): 2, ("ink", "pen"): 1}
+    assert found(where={"store": "south"}) == {("pen",): 1}
+    assert found(over=["kind", "cost"]) == {("cost=<10", "kind=tool"): 2, ("cost=<10", "cost=>=10", "kind=tool"): 1}

@@ -13,6 +13,7 @@ from worker.engine.answer import Answer
 from worker.engine.engine import Engine
 from worker.engine.limits import Limits
 from worker.engine.source import Source
+from worker.files.catalog import read_catalog
 from worker.files.options import FileOptions
 from worker.warm_up import Compilations
 
@@ -21,10 +22,11 @@ from worker.warm_up import Compilations
 def file_engine(path: Path, options: FileOptions) -> Iterator[Engine]:
     """Compiling does not count against a timeout."""
     with Compilations(note) as compilations:
+        catalog = read_catalog(options.fields)
         transactions = read_with_progress(path, options)
         pbv = miner.PBV()
         pbv.extend_columns(transactions.columns())
-        source = Source({0: pbv.blocks}, has_times=transactions.has_times)
+        source = Source({0: pbv.blocks}, transactions.has_times, catalog, transactions.fields.known)
         half_the_machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         with Engine(source, Limits(memory_bytes=half_the_machine), compilations.clock) as engine:
             yield engine

@@ -4,7 +4,7 @@ import logging
 import os
 import signal
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated
 
 import typer
@@ -81,9 +81,10 @@ def run(kafka: KafkaOptions, fields: FieldOptions, registry: RegistryOptions, op
     logs.configure(options.log_format, options.log_level)
     settings = _settings(kafka, fields, registry, options)
     _on_stop_signals(_exit_at_once)
+    from worker.files.catalog import read_catalog
     from worker.process.service import Worker
 
-    worker = Worker(settings)
+    worker = Worker(replace(settings, catalog=read_catalog(settings.fields)))
     _on_stop_signals(lambda: worker.stop() if worker.has_joined else _exit_at_once())
     try:
         with clear_errors():

@@ -13,24 +13,27 @@ from http.client import HTTPConnection
 from itertools import islice
 from pathlib import Path
 
+import msgspec
 import typer
 from prometheus_client.parser import text_string_to_metric_families
 
 from worker.cli import app
 from worker.cli.progress import note, progress_bar
 from worker.client import Client
-from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop
+from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop, order_lines
 from worker.demo.staying import stay_open
 from worker.kafka import embedded
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection
 from worker.process.service import Worker
+from worker.records.fields import Fields, parse_stored
 from worker.settings import Settings
 from worker.text import format_size
 from worker.warm_up import warm_up
 
-_BASKETS = 84_000
-_BASKETS_A_BATCH = 6000
+_ORDERS = 56_000
+_ORDERS_A_BATCH = 4000
+_FIELDS = Fields("product", sequence="customer", baskets=("order",), stored=parse_stored(["store", "category"], []))
 _MEMORY_BYTES = 384 << 10
 
 
@@ -38,7 +41,8 @@ def tour(stay: bool) -> None:
     warm_up(note)
     with embedded.embedded_broker() as address, _worker(address) as worker:
         now = datetime.now(UTC)
-        _heading(f"Streaming {_BASKETS:,} baskets of {DAYS} days into {format_size(_MEMORY_BYTES)}")
+        _heading(f"Streaming the lines of {_ORDERS:,} orders of {DAYS} days into {format_size(_MEMORY_BYTES)}")
+        typer.secho(f"$ pbv run {shlex.join(word for flag in _FIELDS.flags() for word in flag)}", dim=True)
         _stream(address, now)
         for question, flags in _questions(now):
             _heading(question)
@@ -50,7 +54,7 @@ def tour(stay: bool) -> None:
             _heading("Still running. Try these in another terminal, and press Ctrl-C here to stop")
             print(f"export PBV_BOOTSTRAP_SERVERS={address}")
             print("pbv query rules --consequent tonic --min-support 0.5%")
-            print("""echo '["gin", "tonic"]' | pbv send -""")
+            print("""echo '{"order": 0, "product": ["gin", "tonic"]}' | pbv send - --items-field product""")
             print("pbv query itemsets --last-transactions 1", flush=True)
             stay_open(address, lambda: not worker.not_ready())
         else:
@@ -69,7 +73,8 @@ def _questions(now: datetime) -> list[tuple[str, str]]:
     return [
         ("What does the worker hold?", "status"),
         ("What was bought together in the last day?", f"{together} 6% --last 1d"),
-        ("The same day, at a lower support", f"{together} 4.5% --last 1d"),
+        ("The same day, in one store", f"{together} 6% --last 1d --where store=harbour"),
+        ("Which categories go together?", f"{together} 20% --last 1d --over category"),
         (
             "The same question about the first week, which is compressed",
             f"{together} 6% --to {first_week_ends}",
@@ -91,7 +96,7 @@ def _questions(now: datetime) -> list[tuple[str, str]]:
 @contextmanager
 def _worker(address: str) -> Iterator[Worker]:
     connection = Connection(address, embedded.PROPERTIES)
-    settings = Settings(connection, memory_bytes=_MEMORY_BYTES, metrics_address=("127.0.0.1", 0))
+    settings = Settings(connection, fields=_FIELDS, memory_bytes=_MEMORY_BYTES, metrics_address=("127.0.0.1", 0))
     Cluster(connection).ensure(settings.topics.input, 1, {}, {})
     worker = Worker(settings)
     with ThreadPoolExecutor(1) as thread:
@@ -106,11 +111,14 @@ def _worker(address: str) -> Iterator[Worker]:
 
 
 def _stream(address: str, now: datetime) -> None:
-    history = Shop().history(now, _BASKETS)
+    history = Shop().history(now, _ORDERS)
     with Client(address, kafka=embedded.PROPERTIES) as client, progress_bar("Sending") as progress:
-        while client.send(islice(history, _BASKETS_A_BATCH)):
+        for sent in range(0, _ORDERS, _ORDERS_A_BATCH):
+            lines = order_lines(islice(history, _ORDERS_A_BATCH), sent + 1)
+            client.send_records((line["customer"].encode(), msgspec.json.encode(line)) for line in lines)
             # The embedded broker keeps little, so each batch must be read before the next is sent.
-            progress(client.query("status")["transactions"], _BASKETS)
+            client.query("itemsets", interval={"last_transactions": 1})
+            progress(sent + _ORDERS_A_BATCH, _ORDERS)
 
 
 def _show_metrics(port: int) -> None:

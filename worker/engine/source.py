@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from miner.host import Catalog
 from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.intervals import Interval
@@ -17,14 +18,17 @@ class Source:
 
     grows = False
 
-    def __init__(self, snapshot: Snapshot, has_times: bool = True) -> None:
-        self._snapshot, self.has_times = snapshot, has_times
+    def __init__(
+        self, snapshot: Snapshot, has_times: bool = True, catalog: Catalog | None = None, fields: Iterable[str] = ()
+    ) -> None:
+        """`fields` are those that were named, whether or not any record has had a value for them."""
+        self._snapshot, self.has_times, self.catalog, self.fields = snapshot, has_times, catalog, tuple(fields)
 
     def snapshot(self) -> Snapshot:
         return self._snapshot
 
     def window(self, blocks: Iterable[Block], interval: Interval | None = None) -> Window:
-        return Window(blocks, interval)
+        return Window(blocks, interval, catalog=self.catalog, fields=self.fields)
 
     def ends(self) -> Ends | None:
         """Asks where the input ends now. None if that cannot be found out at the moment."""

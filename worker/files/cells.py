@@ -94,3 +94,13 @@ def bools(array: Any) -> Bools:
 
 def first(chosen: Bools) -> int | None:
     return int(chosen.argmax()) if chosen.any() else None
+
+
+def numbered(keys: Int64s) -> Int64s:
+    """Equal keys get one number, in order of first appearance."""
+    return np.asarray(pa.array(keys).dictionary_encode().indices, np.int64)
+
+
+def first_rows(numbers: Int64s) -> Int64s:
+    """Where each number that `numbered` gave first appears."""
+    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))

@@ -10,11 +10,11 @@ import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int64s
 from miner.durations import SECOND
-from miner.store.tables import TEXT
+from miner.store.tables import TEXT, checked_numbers, values_of
 from miner.time_columns import NO_TIME
 from worker.errors import UsageError
 from worker.files import ambiguity
-from worker.files.cells import Cells, Entries, first
+from worker.files.cells import Cells, Entries, first, first_rows, numbered
 from worker.files.dates import read_times
 from worker.files.grid import Grid
 from worker.files.headers import columns_found, is_number
@@ -23,8 +23,8 @@ from worker.files.items import Items, check_widths, marked_items, named_items
 from worker.files.layouts import Layout
 from worker.files.options import FileOptions, InputFormat
 from worker.files.transactions import Rows
-from worker.files.wording import counted, quoted
-from worker.records.fields import Fields
+from worker.files.wording import counted, on_lines, quoted
+from worker.records.fields import Field, Fields
 
 _DAY = 86_400 * SECOND
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -49,11 +49,11 @@ def read_rows(whole: Grid, layout: Layout, options: FileOptions, notes: list[str
     if window_us := options.fields.basket_window_us:
         if times is None:
             raise UsageError("--basket-window needs times. Pass --time-column.")
-        baskets = _numbered(baskets * bool(keys) * len(grid) + _numbered(times // window_us))
+        baskets = numbered(baskets * bool(keys) * len(grid) + numbered(times // window_us))
     _check_baskets(grid, layout, entries, baskets, options, notes)
     sequences = _sequences(grid, layout, baskets, notes)
     stored = zip(layout.fields, options.fields.stored, strict=True)
-    values = tuple(field_entries(grid, place, bool(one.bins)) for place, one in stored)
+    values = tuple(_values(grid, place, one) for place, one in stored)
     paths = _paths(layout, options.fields, times is not None)
     return Rows(
         grid.lines,
@@ -95,12 +95,15 @@ def data_rows(grid: Grid, layout: Layout, notes: list[str]) -> Grid:
     return grid.take(~unwanted)
 
 
-def field_entries(grid: Grid, place: int, is_numeric: bool) -> Entries:
+def _values(grid: Grid, place: int, field: Field) -> Entries:
     """NA is a value, unless the values must be numbers."""
-    entries = grid.filled([place])
-    if is_numeric:
-        return entries.take(~entries.cells.matching(MISSING))
-    return entries._replace(cells=as_ids(entries.cells, grid.lines[entries.rows]))
+    cells, rows = entries = grid.filled([place])
+    if not field.bins:
+        return Entries(as_ids(cells, grid.lines[rows]), rows)
+    cells, rows = entries = entries.take(~cells.matching(MISSING))
+    with on_lines(grid.lines[rows]):
+        checked_numbers(values_of(cells.array), field.name)
+    return entries
 
 
 def _is_footer(cells: list[str], layout: Layout) -> bool:
@@ -155,15 +158,10 @@ def _numbered_by(keys: list[Cells], layout: Layout, time_format: str | None) -> 
         codes = cells.codes.astype(np.int64)
         with suppress(UsageError):
             codes = (
-                _numbered(read_times(cells, codes, "", time_format).values) if place == layout.time else codes
+                numbered(read_times(cells, codes, "", time_format).values) if place == layout.time else codes
             )
-        numbers = _numbered(numbers * len(cells.values) + codes)
+        numbers = numbered(numbers * len(cells.values) + codes)
     return numbers
-
-
-def _numbered(keys: Int64s) -> Int64s:
-    """In order of first appearance."""
-    return np.asarray(pa.array(keys).dictionary_encode().indices, np.int64)
 
 
 def _ids(grid: Grid, place: int) -> Cells:
@@ -203,8 +201,7 @@ def _sequences(grid: Grid, layout: Layout, baskets: Int64s, notes: list[str]) ->
     if layout.sequence is None:
         return None
     ids, name = _ids(grid, layout.sequence), layout.name(layout.sequence)
-    rows, telling = np.flatnonzero(ids.filled), np.zeros(baskets.max(initial=-1) + 1, np.int64)
-    telling[baskets] = np.arange(len(grid))
+    rows, telling = np.flatnonzero(ids.filled), first_rows(baskets)
     telling[baskets[rows[::-1]]] = rows[::-1]
     if (clash := first(ids.filled & (ids.codes != ids.codes[telling[baskets]]))) is not None:
         other = int(telling[baskets[clash]])

@@ -13,7 +13,7 @@ from miner.store.columns import Columns
 from miner.store.tables import Array, BadRow, columns_of_table
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.errors import UsageError
-from worker.files.cells import Cells, Entries, first
+from worker.files.cells import Cells, Entries, first, first_rows, numbered
 from worker.files.wording import quoted
 from worker.records.fields import Fields
 
@@ -56,36 +56,35 @@ class Rows:
 
     @cached_property
     def _columns(self) -> Columns:
-        # No field's name has a comma in it.
-        table = dict(
-            zip([",item", *self.fields.names], map(self._lists, (self.items, *self.values)), strict=True)
-        )
+        """The rows of one basket and one time make one row of the table, so that it is numbered as one."""
+        parts = np.arange(len(self.lines)) if self.baskets is None else self.baskets
+        if self.baskets is not None and self.times is not None:
+            parts = numbered(parts * len(parts) + numbered(self.times))
+        firsts = first_rows(parts)
+        table = {}  # no field's name has a comma in it
+        for name, (cells, rows) in zip([",item", *self.fields.names], (self.items, *self.values), strict=True):
+            bounds = bounds_of(np.bincount(parts[rows], minlength=len(firsts)))
+            table[name] = pa.LargeListArray.from_arrays(bounds, cells.array.take(parts[rows].argsort(kind="stable")))
         if self.times is not None:
-            table[",time"] = pa.array(self.times, pa.timestamp("us"))
+            table[",time"] = pa.array(self.times[firsts], pa.timestamp("us"))
         if self.sequences is not None:
-            table[",sequence"] = self.sequences.array
-        if self.baskets is not None:
-            table[",basket"] = pa.array(self.baskets)
+            table[",sequence"] = self.sequences.array.take(firsts)
+        if self.baskets is not None and len(firsts) > self.baskets.max(initial=0) + 1:
+            table[",basket"] = pa.array(self.baskets[firsts])
         roles: dict[str, Any] = {name[1:]: name for name in table if name[0] == ","}
         bins = {one.name: one.bins for one in self.fields.stored if one.bins}
-        try:
-            columns = columns_of_table(pa.table(table), fields=self.fields.names, bins=bins, **roles)
-        except BadRow as error:
-            raise UsageError(f"Line {self.lines[error.row]} {error.problem}") from None
-        check_sizes(columns.lengths, self.lines)
+        columns = columns_of_table(pa.table(table), fields=self.fields.names, bins=bins, **roles)
+        if (columns.lengths > MAX_BASKET_ITEMS).any():  # a repeated item counts once
+            check_sizes(columns.take(columns.offsets).lengths, self.lines[firsts])
         return columns
 
-    def _lists(self, entries: Entries) -> Array:
-        cells, rows = entries
-        if (
-            long := first(cells.where(pc.greater(pc.binary_length(cells.values), MAX_ITEM_BYTES)))
-        ) is not None:
-            raise UsageError(
-                f"Line {self.lines[rows[long]]}: {quoted(cells[long])} is longer than {MAX_ITEM_BYTES:,} "
-                "bytes. Check --delimiter and the columns, or shorten it."
-            )
-        bounds = bounds_of(np.bincount(rows, minlength=len(self.lines)))
-        return pa.LargeListArray.from_arrays(bounds, cells.array.take(np.argsort(rows, kind="stable")))
+    def __post_init__(self) -> None:
+        for cells, rows in (self.items, *self.values):
+            if (long := first(cells.where(pc.greater(pc.binary_length(cells.values), MAX_ITEM_BYTES)))) is not None:
+                raise UsageError(
+                    f"Line {self.lines[rows[long]]}: {quoted(cells[long])} is longer than {MAX_ITEM_BYTES:,} "
+                    "bytes. Check --delimiter and the columns, or shorten it."
+                )
 
 
 Transactions = Rows | JsonRecords

@@ -42,6 +42,11 @@ class Fields:
         return [one.name for one in self.stored]
 
     @property
+    def known(self) -> list[str]:
+        """What `where` and `over` may name, apart from the catalog's fields."""
+        return ["items"] * bool(self.items) + self.names
+
+    @property
     def groups(self) -> bool:
         """Whether several records may be one transaction."""
         return bool(self.baskets or self.basket_window_us)

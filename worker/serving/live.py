@@ -21,7 +21,7 @@ class LiveSource(Source):
     grows = True
 
     def __init__(self, settings: Settings, cluster: Cluster, state: State) -> None:
-        super().__init__({})
+        super().__init__({}, catalog=settings.catalog, fields=settings.fields.known)
         self._settings, self._cluster, self._state = settings, cluster, state
 
     def snapshot(self) -> Snapshot:

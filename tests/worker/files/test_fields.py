@@ -8,6 +8,9 @@ import pytest
 from tests.worker.files.helpers import read, refusal
 from tests.worker.files.test_formats import parquet
 from worker.cli.options import FieldOptions
+from worker.cli.offline import answer_from_file
+from worker.engine.replies import to_dict
+from worker.files.options import FileOptions
 from worker.errors import UsageError
 from worker.files.catalog import read_catalog
 from worker.records.fields import Fields
@@ -126,9 +129,9 @@ def test_a_catalog_gives_each_item_its_values(tmp_path):
 @pytest.mark.parametrize(
     ("text", "flags", "expected"),
     [
-        ("sku,kind\na,x\nb,y\na,x\n", {}, "Line 4 repeats the item 'a' of line 2"),
+        ("sku,kind\na,x\nb,y\na,x\n", {}, "Line 4 repeats the item 'a'"),
         ("sku,price\na,1\nb,low\n", {"bins": ["price=5"]}, "Line 3 has 'low'"),
-        ("sku,price\na,1\n", {"bins": ["cost=5"]}, "--bins names 'cost'"),
+        ("sku,price\na,1\n", {"bins": ["cost=5"]}, "bins for 'cost'"),
         ("sku,kind\na,x\nb,y\nc,y,z\n", {}, "Line 4 has 'z' beyond"),
         ("sku,kind\na,x\n", {"field": ["kind"]}, "named 'kind'"),
         ("sku,items\na,x\n", {}, "cannot name a field"),
@@ -138,3 +141,32 @@ def test_a_catalog_gives_each_item_its_values(tmp_path):
 def test_a_bad_catalog_is_refused(tmp_path, text, flags, expected):
     with pytest.raises(UsageError, match=f"--catalog 'products.csv': .*{expected}"):
         catalog(tmp_path, text, **flags)
+
+
+def answer(tmp_path, text, request, name="sample.csv", **flags):
+    (path := tmp_path / name).write_text(text)
+    results = to_dict(answer_from_file(path, FileOptions(**flags), request))["results"]
+    return {str(one.get("items") or one["elements"]): one["count"] for one in results}
+
+
+def test_lines_are_mined_as_orders_by_their_catalog_too(tmp_path):
+    text = "\n".join(json.dumps({"order": order, "sku": sku}) for order, sku in LINES)
+    (path := tmp_path / "kinds.csv").write_text("sku,kind\npen,writing\nink,writing\npad,paper\n")
+    flags = {"name": "s.jsonl", "fields": fields(items_field="sku", basket_field=["order"], catalog=path)}
+    assert answer(tmp_path, text, {"min_count": 2}, **flags) == {"['pad']": 2, "['ink', 'pen']": 2}
+    found = answer(tmp_path, text, {"min_count": 1, "over": ["kind"], "min_length": 2}, **flags)
+    assert found == {"['paper', 'writing']": 1}
+
+
+def test_a_tables_baskets_are_numbered_and_are_whole_over_several_times(tmp_path):
+    text = "order,item\n" + "".join(f"{order},{sku}\n" for order, sku in LINES)
+    assert answer(tmp_path, text, {"interval": {"to_transaction": 1}}) == {"['ink', 'pen']": 1}
+    assert answer(tmp_path, "order,item,time\n1,a,1800000000\n1,b,1800000009\n", {}) == {"['a', 'b']": 1}
+
+
+def test_the_order_of_rows_of_one_time_can_be_mined(tmp_path):
+    rows = ["u1,0,cart", "u1,0,pay", "u2,0,cart", "u2,2,pay", "u3,5,pay", "u3,5,cart"]
+    request = {"type": "sequences", "min_count": 1, "min_length": 2}
+    text = "\n".join(["user_id,timestamp,event", *rows])
+    found = answer(tmp_path, text, request, sequence_column="user_id", basket_columns=("",))
+    assert found == {"[['cart'], ['pay']]": 2, "[['pay'], ['cart']]": 1}
