@@ -102,7 +102,9 @@ class PBV:
         if catalog is not None:
             catalog_bins = {name: stored_bins.pop(name) for name in stored_bins.keys() - names}
             pbv.catalog = catalog_of_table(catalog, catalog_bins, names)
-        pbv.extend_columns(columns_of_table(frame, basket, item, time, sequence, fields, stored_bins, basket_window))
+        pbv.extend_columns(
+            columns_of_table(frame, basket, item, time, sequence, fields, stored_bins, basket_window)
+        )
         return pbv
 
     @property

@@ -106,7 +106,9 @@ def catalog_of_table(frame: Any, bins: Mapping[str, Iterable[float]], taken: Ite
         if table.column_names.count(check_field_name(name)) > 1 or name in taken:
             raise InvalidInput(f"Two columns, or a column and a field, are named {name!r:.80}. Rename one.")
     if unknown := bins.keys() - names:
-        raise InvalidInput(f"There are bins for {min(unknown)!r:.80}, but no such field. {_columns_found(names)}")
+        raise InvalidInput(
+            f"There are bins for {min(unknown)!r:.80}, but no such field. {_columns_found(names)}"
+        )
     items = _single(table, item).without_empty()
     rows = np.flatnonzero(sizes_of(items.bounds))
     is_first = np.zeros(len(rows), np.bool_)

@@ -3,7 +3,17 @@
 import argparse
 from pathlib import Path
 
-from tests.benchmarks import accuracy, chart, export, itemsets, operations, sequences, streaming, waits
+from tests.benchmarks import (
+    accuracy,
+    chart,
+    events,
+    export,
+    itemsets,
+    operations,
+    sequences,
+    streaming,
+    waits,
+)
 from worker.warm_up import warm_up
 
 SECTIONS = {
@@ -12,6 +22,7 @@ SECTIONS = {
         *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
         *(waits.scaling, waits.library, waits.commands, export.export),
         *(operations.operations, operations.memory),
+        *(events.events, events.event_ingest),
         *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),
     )
 }

@@ -120,4 +120,7 @@ def test_a_pbv_of_order_lines_answers_by_order_by_store_and_by_the_catalog():
 
     assert found() == {("pen",): 2, ("ink", "pen"): 1}
     assert found(where={"store": "south"}) == {("pen",): 1}
-    assert found(over=["kind", "cost"]) == {("cost=<10", "kind=tool"): 2, ("cost=<10", "cost=>=10", "kind=tool"): 1}
+    assert found(over=["kind", "cost"]) == {
+        ("cost=<10", "kind=tool"): 2,
+        ("cost=<10", "cost=>=10", "kind=tool"): 1,
+    }

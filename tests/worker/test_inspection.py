@@ -13,7 +13,8 @@ from worker.inspection.sampling import sample_json
 ROWS = range(60)
 WARES = ["pen", "ink", "pad", "nib", "cap"]
 SHAPES = {
-    "--items-field sku --timestamp-field at --sequence-field customer.id --basket-field order_id --field store": [
+    "--items-field sku --timestamp-field at --sequence-field customer.id "
+    "--basket-field order_id --field store": [
         {
             "order_id": 1_700_000_000 + n // 3,
             "sku": WARES[n % 5],
@@ -53,7 +54,11 @@ def pbv(capfd, monkeypatch):
 
 
 def commands(out):
-    return {words[0]: words for line in out.splitlines() if line[:5] == "  pbv" and (words := shlex.split(line)[1:])}
+    return {
+        words[0]: words
+        for line in out.splitlines()
+        if line[:5] == "  pbv" and (words := shlex.split(line)[1:])
+    }
 
 
 @pytest.mark.parametrize("expected", SHAPES)
@@ -85,7 +90,10 @@ def test_a_topic_is_sampled_without_leaving_a_trace_and_a_worker_reads_it_as_sug
     out = pbv("inspect", *where, "--name", real.topics.name, "-X", "sasl.password=hunter2")
     assert ("Sampled 61" in out, "--schema-registry" in out, "hunter2" in out) == (True, True, False)
     assert commands(out)["run"][5:] == shlex.split(expected)
-    traces = [*admin.list_topics().topics, *(one.group_id for one in admin.list_consumer_groups().result().valid)]
+    traces = [
+        *admin.list_topics().topics,
+        *(one.group_id for one in admin.list_consumer_groups().result().valid),
+    ]
     assert [name for name in traces if real.topics.name in name and name != real.topics.input] == []
     real.start(*shlex.split(expected))
     assert real.client.query(where={"store": "1"})["transactions"] == 10

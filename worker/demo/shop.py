@@ -20,7 +20,18 @@ CATEGORIES = {
     "dairy": ("milk", "butter", "eggs", "yoghurt", "cheese", "parmesan", "ice cream"),
     "produce": ("bananas", "apples", "potatoes", "onions", "cucumber", "strawberries", "limes", "leeks"),
     "meat and fish": ("chicken", "salmon", "sausages"),
-    "pantry": ("rice", "flour", "sugar", "honey", "olives", "jam", "cereal", "pasta", "tomato sauce", "stock cubes"),
+    "pantry": (
+        "rice",
+        "flour",
+        "sugar",
+        "honey",
+        "olives",
+        "jam",
+        "cereal",
+        "pasta",
+        "tomato sauce",
+        "stock cubes",
+    ),
     "snacks": ("chocolate", "crisps"),
     "drinks": ("tea", "orange juice", "gin", "tonic", "white wine", "coffee beans"),
     "baby": ("nappies", "baby wipes"),
@@ -92,4 +103,9 @@ def order_lines(orders: Iterable[dict[str, Any]], first_number: int = 1) -> Iter
         rest = {name: value for name, value in order.items() if name not in ("items", "sequence")}
         for product in order["items"]:
             category = _CATEGORY_OF.get(product, "household")
-            yield {"order": number, "product": product, "category": category, "customer": order["sequence"]} | rest
+            yield {
+                "order": number,
+                "product": product,
+                "category": category,
+                "customer": order["sequence"],
+            } | rest

@@ -33,7 +33,9 @@ from worker.warm_up import warm_up
 
 _ORDERS = 56_000
 _ORDERS_A_BATCH = 4000
-_FIELDS = Fields("product", sequence="customer", baskets=("order",), stored=parse_stored(["store", "category"], []))
+_FIELDS = Fields(
+    "product", sequence="customer", baskets=("order",), stored=parse_stored(["store", "category"], [])
+)
 _MEMORY_BYTES = 384 << 10
 
 
@@ -41,7 +43,9 @@ def tour(stay: bool) -> None:
     warm_up(note)
     with embedded.embedded_broker() as address, _worker(address) as worker:
         now = datetime.now(UTC)
-        _heading(f"Streaming the lines of {_ORDERS:,} orders of {DAYS} days into {format_size(_MEMORY_BYTES)}")
+        _heading(
+            f"Streaming the lines of {_ORDERS:,} orders of {DAYS} days into {format_size(_MEMORY_BYTES)}"
+        )
         typer.secho(f"$ pbv run {shlex.join(word for flag in _FIELDS.flags() for word in flag)}", dim=True)
         _stream(address, now)
         for question, flags in _questions(now):
@@ -96,7 +100,9 @@ def _questions(now: datetime) -> list[tuple[str, str]]:
 @contextmanager
 def _worker(address: str) -> Iterator[Worker]:
     connection = Connection(address, embedded.PROPERTIES)
-    settings = Settings(connection, fields=_FIELDS, memory_bytes=_MEMORY_BYTES, metrics_address=("127.0.0.1", 0))
+    settings = Settings(
+        connection, fields=_FIELDS, memory_bytes=_MEMORY_BYTES, metrics_address=("127.0.0.1", 0)
+    )
     Cluster(connection).ensure(settings.topics.input, 1, {}, {})
     worker = Worker(settings)
     with ThreadPoolExecutor(1) as thread:

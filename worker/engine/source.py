@@ -19,10 +19,19 @@ class Source:
     grows = False
 
     def __init__(
-        self, snapshot: Snapshot, has_times: bool = True, catalog: Catalog | None = None, fields: Iterable[str] = ()
+        self,
+        snapshot: Snapshot,
+        has_times: bool = True,
+        catalog: Catalog | None = None,
+        fields: Iterable[str] = (),
     ) -> None:
         """`fields` are those that were named, whether or not any record has had a value for them."""
-        self._snapshot, self.has_times, self.catalog, self.fields = snapshot, has_times, catalog, tuple(fields)
+        self._snapshot, self.has_times, self.catalog, self.fields = (
+            snapshot,
+            has_times,
+            catalog,
+            tuple(fields),
+        )
 
     def snapshot(self) -> Snapshot:
         return self._snapshot

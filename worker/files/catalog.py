@@ -36,6 +36,10 @@ def _catalog(path: Path, fields: Fields) -> Catalog:
     grid, columns = data_rows(grid, Layout(InputFormat.long, header), []), []
     for place, name in enumerate(header.cells):
         cells = grid.cells(place)
-        columns.append((cells.emptied(MISSING) if name in fields.catalog_bins else as_ids(cells, grid.lines)).array)
+        columns.append(
+            (cells.emptied(MISSING) if name in fields.catalog_bins else as_ids(cells, grid.lines)).array
+        )
     with on_lines(grid.lines):
-        return catalog_of_table(pa.Table.from_arrays(columns, header.cells), fields.catalog_bins, fields.names)
+        return catalog_of_table(
+            pa.Table.from_arrays(columns, header.cells), fields.catalog_bins, fields.names
+        )

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s, bounds_of
 from miner.store.columns import Columns
-from miner.store.tables import Array, BadRow, columns_of_table
+from miner.store.tables import columns_of_table
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.errors import UsageError
 from worker.files.cells import Cells, Entries, first, first_rows, numbered
@@ -62,9 +62,13 @@ class Rows:
             parts = numbered(parts * len(parts) + numbered(self.times))
         firsts = first_rows(parts)
         table = {}  # no field's name has a comma in it
-        for name, (cells, rows) in zip([",item", *self.fields.names], (self.items, *self.values), strict=True):
+        for name, (cells, rows) in zip(
+            [",item", *self.fields.names], (self.items, *self.values), strict=True
+        ):
             bounds = bounds_of(np.bincount(parts[rows], minlength=len(firsts)))
-            table[name] = pa.LargeListArray.from_arrays(bounds, cells.array.take(parts[rows].argsort(kind="stable")))
+            table[name] = pa.LargeListArray.from_arrays(
+                bounds, cells.array.take(parts[rows].argsort(kind="stable"))
+            )
         if self.times is not None:
             table[",time"] = pa.array(self.times[firsts], pa.timestamp("us"))
         if self.sequences is not None:
@@ -80,7 +84,9 @@ class Rows:
 
     def __post_init__(self) -> None:
         for cells, rows in (self.items, *self.values):
-            if (long := first(cells.where(pc.greater(pc.binary_length(cells.values), MAX_ITEM_BYTES)))) is not None:
+            if (
+                long := first(cells.where(pc.greater(pc.binary_length(cells.values), MAX_ITEM_BYTES)))
+            ) is not None:
                 raise UsageError(
                     f"Line {self.lines[rows[long]]}: {quoted(cells[long])} is longer than {MAX_ITEM_BYTES:,} "
                     "bytes. Check --delimiter and the columns, or shorten it."

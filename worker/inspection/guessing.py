@@ -51,6 +51,7 @@ def guess_fields(sample: Sample, is_table: bool = False) -> Fields:
             person = person or record_key
         elif basket := _named(whole, Role.BASKET.fits) or _in_runs(whole, None):
             others = [one for one in singles if not _is_measure(one) and not _follows(one, basket)]
+            others = [one for one in others if one.path != KEY]
             items = _best(others, lambda one: len(one.counts) * _repeats(one))
             baskets = [basket] if items else []
     sequence = person or session

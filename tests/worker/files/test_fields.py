@@ -7,12 +7,12 @@ import pytest
 
 from tests.worker.files.helpers import read, refusal
 from tests.worker.files.test_formats import parquet
-from worker.cli.options import FieldOptions
 from worker.cli.offline import answer_from_file
+from worker.cli.options import FieldOptions
 from worker.engine.replies import to_dict
-from worker.files.options import FileOptions
 from worker.errors import UsageError
 from worker.files.catalog import read_catalog
+from worker.files.options import FileOptions
 from worker.records.fields import Fields
 
 LINES = [(1, "pen"), (2, "pen"), (1, "ink"), (3, "pad"), (2, "ink"), (2, "pad")]
