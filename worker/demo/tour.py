@@ -36,7 +36,7 @@ _ORDERS_A_BATCH = 4000
 _FIELDS = Fields(
     "product", sequence="customer", baskets=("order",), stored=parse_stored(["store", "category"], [])
 )
-_MEMORY_BYTES = 384 << 10
+_MEMORY_BYTES = 768 << 10
 
 
 def tour(stay: bool) -> None:

@@ -140,4 +140,4 @@ def _date_in_any_order(text: str) -> int:
         lambda _: parse_time(text),
         *(lambda _, order=order: midnight(date, order) for order in DATE_ORDERS),
     )
-    return min(each_time([text], read)[0] for read in readers)
+    return min(int(each_time([text], read)[0]) for read in readers)
