@@ -37,7 +37,7 @@ def events(folder):
 def _started(deployment, path, file_flags, *more, each_row=True):
     """Sends the file, and starts a worker with the flags that `pbv send` gives."""
     sent = deployment.cli(
-        "send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row, timeout=300
+        "send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row
     )
     assert sent.returncode == 0, sent.stderr
     deployment.start(*shlex.split(sent.stderr.partition("A worker reads them with:")[2]), *ROOM, *more)
@@ -68,7 +68,7 @@ def _order_lines(deploy, folder):
         )
         return {(one, other): count for one, other, count in found.fetchall()}
 
-    (orders,) = sql.sql("select count(distinct basket_id) from lines").fetchone()
+    (orders,) = sql.sql("select count(distinct basket_id) from lines").fetchall()[0]
     name, two = "Complete Journey", {"min_length": 2, "max_length": 2}
     everywhere, in_store, by_category = LEAST_PAIR_COUNT.values()
     with deploy() as lines:
@@ -98,7 +98,7 @@ def _sessions(deploy, folder):
     )
     events = duckdb.read_csv(str(path))
     (expected,) = (
-        events.select(f"{pause} as pause").filter("pause is null or pause > 1800e9").count("*").fetchone()
+        events.select(f"{pause} as pause").filter("pause is null or pause > 1800e9").count("*").fetchall()[0]
     )
     flags = "--item-column event_name --basket-column '' --time-column event_timestamp"
     flags += " --sequence-column user_pseudo_id"

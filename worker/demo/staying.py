@@ -4,13 +4,14 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import count
 
 import typer
 
 from worker.cli.request_flags import command_line
 from worker.cli.serve import DEFAULT_ADDRESS
 from worker.client import Client
-from worker.demo.shop import Shop
+from worker.demo.shop import Shop, order_lines
 from worker.errors import UsageError
 from worker.kafka import embedded
 from worker.text import parse_address
@@ -34,8 +35,9 @@ def stay_open(broker: str, is_running: Callable[[], bool]) -> None:
         ),
     ):
         typer.secho(f"\nThe explorer is at {site.link}", bold=True)
+        orders = count(int(time.time()))  # past the numbers of the history
         while is_running():
-            client.send([shop.visit()])
+            client.send(order_lines([shop.visit()], next(orders)))
             time.sleep(_VISIT_EVERY_S)
 
 
