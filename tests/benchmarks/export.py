@@ -51,6 +51,7 @@ def _race(baskets, scratch):
         theirs=writing("theirs", [sys.executable, "-c", _SCRIPT, path, count]),
         ours=writing("ours", [*PBV, "query", "--file", path, *flags]),
     )
-    assert (found := read("ours", json.loads)) == read("theirs", str.split)
+    found = read("ours", json.loads)
+    assert found == read("theirs", str.split)
     theirs, ours = seconds["theirs"], seconds["ours"]
     return len(found), f"{theirs:.2f}", f"{ours:.2f}", times(theirs / ours)
