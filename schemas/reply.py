@@ -141,6 +141,7 @@ class Partition(Result):
     next_offset: int
     transactions: int
     lost_offsets: int
+    rejected: int
     since: datetime | None = field(name="from")
     until: datetime | None = field(name="to")
     exact_after: datetime | None
@@ -155,7 +156,10 @@ class ValueCount(Result):
 
 
 class Field(Result):
-    """values is the number of distinct ones, and from is when the field was first stored."""
+    """values is the number of distinct ones, and from is when the field was first stored.
+
+    The catalog's fields have no from and no bytes, and count its items.
+    """
 
     name: str
     values: int
@@ -202,6 +206,7 @@ class Reply(Struct, Generic[R], kw_only=True, omit_defaults=True):
     truncated: bool
     notes: list[str] = field(default_factory=list)
     fields: list[Field] | None = None
+    has_baskets: bool | None = None
     has_sequences: bool | None = None
     watch: str | None = None
     tick: datetime | None = None

@@ -78,6 +78,10 @@ class DenseColumns(NamedTuple):
         return self.dictionary.name_bytes
 
     @property
+    def has_sequences(self) -> bool:
+        return self.sequences.distinct.size > 0
+
+    @property
     def has_baskets(self) -> bool:
         return self.baskets.distinct.size > 0
 

@@ -71,6 +71,10 @@ class LooseColumns:
         return len(self.text)
 
     @property
+    def has_sequences(self) -> bool:
+        return bool(self.sequences.base or len(self.sequences.rises))
+
+    @property
     def has_baskets(self) -> bool:
         return bool(self.baskets.base or len(self.baskets.rises))
 

@@ -19,6 +19,7 @@ class Window:
     """An interval of a snapshot of blocks, from any number of partitions. Later ingest does not change it.
 
     `fields` names those that questions may ask about even if no record has had a value for them yet.
+    What is older than `cutoff_us` is past retention: it is left out, even if it is still stored.
     """
 
     def __init__(
@@ -28,20 +29,28 @@ class Window:
         *,
         catalog: Catalog | None = None,
         fields: Iterable[str] = (),
+        cutoff_us: int | None = None,
     ) -> None:
         self.snapshot = sorted(blocks, key=attrgetter("partition", "start"))
         self.interval, self.catalog, self.fields = interval or Interval(), catalog, tuple(fields)
         self.low, self.high = self.interval.positions(self.snapshot)
+        self.cutoff_us, self._asked_from = cutoff_us, self.low[0]
+        if cutoff_us is not None:
+            self.low = min(max(self.low, (cutoff_us, 0, 0)), self.high)
         self.blocks = [block for block in self.snapshot if self._overlaps(block)]
         self.compressed = [block for block in self.blocks if block.level]
         self.last_scan: tuple[Any, Any] | None = None  # what it selected, and what it found
 
     def during(self, interval: Interval) -> "Window":
         """Another interval of the same snapshot."""
-        return Window(self.snapshot, interval, catalog=self.catalog, fields=self.fields)
+        return Window(
+            self.snapshot, interval, catalog=self.catalog, fields=self.fields, cutoff_us=self.cutoff_us
+        )
 
     def with_catalog(self, catalog: Catalog) -> "Window":
-        return Window(self.snapshot, self.interval, catalog=catalog, fields=self.fields)
+        return Window(
+            self.snapshot, self.interval, catalog=catalog, fields=self.fields, cutoff_us=self.cutoff_us
+        )
 
     @lazy
     def transactions(self) -> int:
@@ -101,7 +110,13 @@ class Window:
     def expired_before_us(self) -> int | None:
         """The time before which retention has removed records, if the interval reaches back past it."""
         before = max((block.expiry.before_us for block in self.snapshot if block.expiry), default=None)
-        return before if before is not None and self.low[0] < before else None
+        if (cutoff := self.cutoff_us) is not None and (
+            before is not None
+            or self.interval.since_us is not None
+            or any(block.spans[0].first < cutoff for block in self.snapshot if block.spans)
+        ):
+            before = max(cutoff, before or cutoff)
+        return before if before is not None and self._asked_from < before else None
 
     def holds_all(self, block: Block) -> bool:
         return self.low <= block.stretches[0].first and block.stretches[-1].last < self.high

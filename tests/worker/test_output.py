@@ -27,7 +27,7 @@ AWKWARD = ['nuts, "salted"', "=1+1", " @x", "-2", "\t+3", "\x1b[2J\x9b", "line\n
 QUESTIONS = [
     {"type": "itemsets", "min_count": 1, "accuracy": "rough"},
     {"type": "itemsets", "min_count": 999},
-    {"type": "sequences", "limit": 30, "min_length": 2},
+    {"type": "sequences", "limit": 30, "min_length": 2, "accuracy": "rough"},
     {"type": "rules", "min_count": 1, "accuracy": "rough"},
     {"type": "support", "itemsets": [["=1+1"], ["none"]]},
     {"type": "support", "itemsets": [["=1+1"], ["crème"]], "step": "1m"},

@@ -9,17 +9,15 @@ import msgspec
 import pyarrow as pa
 
 import miner
-from miner.durations import parse_duration
-from miner.search.control import Control
-from miner.store.block import Block
-from miner.store.intervals import Interval
-from miner.store.window import Window
+from miner import Control, Window
+from miner.durations import SECOND, parse_duration
+from miner.host import Block, Interval, memory_wanted
 from miner.times import parse_time
 from schemas import request as messages
 from worker import clock
 from worker.engine import status
 from worker.engine.answer import Answer
-from worker.engine.limits import Limits
+from worker.engine.limits import Limits, Need
 from worker.engine.source import Source
 
 # Record timestamps are whole milliseconds, so `last` must reach to the end of the request's.
@@ -47,33 +45,49 @@ class Asking:
                 "The file has no times. Name its --time-column, or ask by transaction number."
             )
         self._snapshot = source.snapshot()
-        self._blocks = [block for held in self._snapshot.values() for block in held]
-        self._intervals: list[Interval] = []
+        self._cutoff_us = None
+        if limits.retention_us is not None:
+            self._cutoff_us = (clock.now_us() - limits.retention_us) // SECOND * SECOND
+        intervals = []
         if isinstance(request, messages.Question):
-            self._intervals.append(_interval("interval", request.interval, asked_at_us))
+            intervals.append(_interval("interval", request.interval, asked_at_us))
         if isinstance(request, messages.Compare) and isinstance(request.baseline, messages.Interval):
-            self._intervals.append(_interval("baseline", request.baseline, asked_at_us))
-        self._windows = self._windows_in(self._blocks)
+            intervals.append(_interval("baseline", request.baseline, asked_at_us))
+        self._windows = self._windows_in(
+            [block for held in self._snapshot.values() for block in held], intervals
+        )
+        self._rereads = getattr(request, "accuracy", "") == "exact" and not all(
+            w.exact for w in self._windows
+        )
 
     @property
-    def wanted_bytes(self) -> int:
-        return 0
+    def need(self) -> Need:
+        """With less than it wants, a question takes more passes. But sequences would be sampled."""
+        are_sequences, threads = isinstance(self._request, messages.Sequences), self._limits.threads or 1
+        wanted = sum(memory_wanted(window, threads, are_sequences) for window in self._windows)
+        if self._rereads:
+            wanted <<= max(window.deepest_level for window in self._windows)
+        return Need(wanted, is_firm=are_sequences or self._rereads)
 
     def answer(self, control: Control) -> Answer:
         request, started_s = self._request, time.monotonic()
         offsets = {partition: held[-1].stop if held else 0 for partition, held in self._snapshot.items()}
-        facts: dict[str, Any] = {"id": request.id, "type": request.type, "offsets": offsets, "notes": []}
+        facts = {"id": request.id, "type": request.type, "offsets": offsets}
         if isinstance(request, messages.Status):
-            more, rows = status.of_snapshot(self._snapshot, clock.now_us())
+            more, rows = status.of_snapshot(self._snapshot, self._source.catalog, clock.now_us())
             return Answer.of_rows(facts | more, rows)
-        results = self._ask(request, control)
+        results = self._ask(
+            request, self._exact_windows(control) if self._rereads else self._windows, control
+        )
+        if request.accuracy == "exact" and not results.exact:
+            raise control.too_large("Counting every sequence", "Ask about a shorter interval")
         facts |= {name: getattr(results, name) for name in _FACTS}
-        return Answer.of(facts, _table(results), time.monotonic() - started_s)
+        more = {"rejected": self._windows[0].rejected, "notes": list(results.notes)}
+        return Answer.of(facts | more, _table(results), time.monotonic() - started_s)
 
-    def _ask(self, request: messages.AnyQuestion, control: Control) -> "miner.Results[Any]":
-        windows = self._windows
-        if request.accuracy == "exact" and not all(window.exact for window in windows):
-            windows = self._windows_in(self._exact_blocks(control))
+    def _ask(
+        self, request: messages.AnyQuestion, windows: list[Window], control: Control
+    ) -> "miner.Results[Any]":
         given = msgspec.to_builtins(request)
         options = {name: value for name, value in given.items() if name not in _NOT_FOR_THE_MINER}
         if isinstance(request, messages.Search | messages.Recommend):
@@ -85,13 +99,20 @@ class Asking:
         question: Callable[..., miner.Results[Any]] = getattr(miner, request.type)
         return question(*windows, control=control, **options)
 
-    def _exact_blocks(self, control: Control) -> list[Block]:
-        return self._source.exact_blocks(
-            self._blocks, self._intervals, control, self._limits.replay_memory_bytes
-        )
+    def _exact_windows(self, control: Control) -> list[Window]:
+        """What is read again comes out of the request's share of the memory, and may take most of it."""
+        room_bytes = min(self._limits.replay_memory_bytes, control.memory_bytes * 3 // 4)
+        blocks = self._source.exact_blocks(self._windows, control, room_bytes)
+        stored = set(map(id, self._windows[0].snapshot))
+        control.memory_bytes -= sum(block.nbytes for block in blocks if id(block) not in stored)
+        return self._windows_in(blocks, [window.interval for window in self._windows])
 
-    def _windows_in(self, blocks: list[Block]) -> list[Window]:
-        return [self._source.window(blocks, interval) for interval in self._intervals]
+    def _windows_in(self, blocks: list[Block], intervals: list[Interval]) -> list[Window]:
+        catalog, fields = self._source.catalog, self._source.fields
+        return [
+            Window(blocks, one, catalog=catalog, fields=fields, cutoff_us=self._cutoff_us)
+            for one in intervals
+        ]
 
 
 def _table(results: "miner.Results[Any]") -> pa.Table:

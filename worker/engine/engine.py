@@ -20,6 +20,7 @@ from typing import Self
 
 import miner
 from miner.durations import SECOND
+from schemas.reply import Code
 from schemas.request import AnyQuery, AnyRequest
 from worker import clock as wall_clock
 from worker.engine import requests
@@ -145,8 +146,9 @@ class Engine:
         try:
             lag = self.source.lag(job.ends)
             asking = Asking(job.request, job.asked_at_us, self.source, self.limits)
+            need = asking.need
             with self._lock:
-                if not self._admission.grow(run, asking.wanted_bytes):
+                if not self._admission.grow(run, need):
                     return None
             run.control.memory_bytes = run.share_bytes
             answer = asking.answer(run.control)
@@ -164,12 +166,13 @@ class Engine:
         match error:
             case miner.Cancelled() if run.evicted or run.job.future.done() or self._closed.is_set():
                 return None
-            case miner.TooLarge() if run.share_bytes < self._admission.large_bytes:
-                run.job.wanted_bytes = self._admission.large_bytes
+            case miner.TooLarge() if self._admission.outgrown(run):
                 return None
             case miner.TooLarge():
+                asks_for_exact = getattr(run.job.request, "accuracy", "") == "exact"
                 memory = format_size(self.limits.memory_bytes)
-                return RequestError("too_many_patterns", f"{error} The worker's --query-memory is {memory}.")
+                code: Code = "history_unavailable" if asks_for_exact else "too_many_patterns"
+                return RequestError(code, f"{error} The worker's --query-memory is {memory}.")
             case RequestError():
                 return RequestError(error.code, error.message)
             case miner.InvalidInput():

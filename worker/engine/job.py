@@ -37,7 +37,8 @@ class Job:
     future: Future[Answer] = field(default_factory=Future)
     caught_up: bool = True
     ends: Ends | None = None
-    wanted_bytes: int = 0  # not known until it has looked at its window
+    least_bytes: int = 0  # these two are not known until it has looked at its window
+    wanted_bytes: int = 0
     lane_turns: int = 0  # how often it took too long for the lane
 
     @property

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 LEAST_DEFAULT_MEMORY_BYTES = 512 << 20
 
@@ -16,6 +17,13 @@ class Limits:
     memory_bytes: int = LEAST_DEFAULT_MEMORY_BYTES
     replay_memory_bytes: int = 512 << 20
     retention_us: int | None = None
+
+
+class Need(NamedTuple):
+    """The memory that a request wants. Unless that is firm, it can do with less, and takes longer."""
+
+    wanted_bytes: int
+    is_firm: bool = False
 
 
 def usable_cores(root: Path = Path("/")) -> int:

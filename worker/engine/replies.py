@@ -20,6 +20,10 @@ def to_parts(answer: Answer) -> list[bytes]:
     """Raises `RequestError` if the answer is past the limits on a reply."""
     reply_id = secrets.token_hex(16)
     room = MAX_RECORD_BYTES - len(_reply(answer.facts, reply_id, [])) - _PART_NUMBERS_BYTES
+    if room < 0:
+        raise RequestError(
+            "too_many_patterns", "The reply's fields other than results are too large for a record."
+        )
     groups: list[list[bytes]] = [[]]
     filled = total = 0
     for chunk in _chunks(answer, room):

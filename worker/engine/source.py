@@ -2,11 +2,8 @@
 
 from collections.abc import Iterable
 
-from miner.host import Catalog
-from miner.search.control import Control
-from miner.store.block import Block
-from miner.store.intervals import Interval
-from miner.store.window import Window
+from miner import Control, Window
+from miner.host import Block, Catalog
 from worker.errors import RequestError
 
 Snapshot = dict[int, tuple[Block, ...]]
@@ -26,18 +23,11 @@ class Source:
         fields: Iterable[str] = (),
     ) -> None:
         """`fields` are those that were named, whether or not any record has had a value for them."""
-        self._snapshot, self.has_times, self.catalog, self.fields = (
-            snapshot,
-            has_times,
-            catalog,
-            tuple(fields),
-        )
+        self._snapshot, self.has_times = snapshot, has_times
+        self.catalog, self.fields = catalog, tuple(fields)
 
     def snapshot(self) -> Snapshot:
         return self._snapshot
-
-    def window(self, blocks: Iterable[Block], interval: Interval | None = None) -> Window:
-        return Window(blocks, interval, catalog=self.catalog, fields=self.fields)
 
     def ends(self) -> Ends | None:
         """Asks where the input ends now. None if that cannot be found out at the moment."""
@@ -51,8 +41,6 @@ class Source:
         """How many offsets the snapshot is short of these ends, or else of the latest, if those are known."""
         return 0
 
-    def exact_blocks(
-        self, blocks: list[Block], intervals: list[Interval], control: Control, room_bytes: int
-    ) -> list[Block]:
-        """The same history, with the original input in place of the intervals' compressed blocks."""
+    def exact_blocks(self, windows: list[Window], control: Control, room_bytes: int) -> list[Block]:
+        """The windows' snapshot, with the original input in place of their compressed blocks."""
         raise RequestError("history_unavailable", "There is no input to read again. Use accuracy estimate.")

@@ -1,34 +1,83 @@
 """What the blocks hold, in summary."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
-from miner.store.block import Block
-from miner.store.schedules import compression_count
-from miner.store.window import Window
+import numpy as np
+
+from miner import Window
+from miner.host import Block, Catalog, compression_count, field_contents
 from miner.times import to_datetime
-from schemas.reply import Level, Partition
+from schemas.reply import Field, Level, Partition, ValueCount
 from worker.engine.source import Snapshot
 
+_COMMONEST = 20
+_SURVEY_S = 0.4
 
-def of_snapshot(snapshot: Snapshot, now_us: int) -> tuple[dict[str, Any], list[Partition]]:
+
+def of_snapshot(
+    snapshot: Snapshot, catalog: Catalog | None, now_us: int
+) -> tuple[dict[str, Any], list[Partition]]:
     """The facts and the results of a reply to `status`."""
     rows = [describe(partition, held, now_us) for partition, held in snapshot.items()]
+    blocks = [block for held in snapshot.values() for block in held]
+    fields, notes = _fields(blocks)
     facts = {
         "transactions": sum(row.transactions for row in rows),
         "exact": all(row.exact_after is None for row in rows),
         "lost_offsets": sum(row.lost_offsets for row in rows),
+        "rejected": sum(row.rejected for row in rows),
         "truncated": False,
+        "notes": notes,
+        "fields": fields + (_catalog_fields(catalog) if catalog else []),
+        "has_baskets": any(block.columns.has_baskets for block in blocks),
+        "has_sequences": any(block.columns.has_sequences for block in blocks),
     }
     return facts, rows
+
+
+def _fields(blocks: list[Block]) -> tuple[list[Field], list[str]]:
+    """A block is surveyed only once. If many are new, the oldest of them are left for the next request."""
+    left = sorted((block for block in blocks if block.spans), key=lambda block: block.spans[-1].last)
+
+    def in_time() -> Iterator[Block]:
+        deadline = time.thread_time() + _SURVEY_S
+        while left and time.thread_time() < deadline:
+            yield left.pop()
+
+    fields = [
+        Field(one.name, one.values, one.nbytes, to_datetime(one.since_us), _counts(one.commonest))
+        for one in field_contents(in_time(), _COMMONEST)
+    ]
+    unseen = sum(block.transactions for block in left)
+    return fields, [
+        f"The fields' figures leave out the oldest {unseen:,} records. Ask again for more."
+    ] * bool(left)
+
+
+def _catalog_fields(catalog: Catalog) -> list[Field]:
+    """Their counts are of items in the catalog."""
+    fields = []
+    for name, values in catalog.fields.items():
+        distinct, ids = values.take(np.flatnonzero(values.lengths)).distinct()
+        counts = np.bincount(ids)
+        top = np.argsort(-counts, kind="stable")[:_COMMONEST]
+        commonest = zip(distinct.decode(top), counts[top].tolist(), strict=True)
+        fields.append(Field(name, distinct.size, 0, None, _counts(commonest)))
+    return fields
+
+
+def _counts(commonest: Iterable[tuple[str, int]]) -> list[ValueCount]:
+    return [ValueCount(value, count) for value, count in commonest]
 
 
 def describe(partition: int, blocks: tuple[Block, ...], now_us: int) -> Partition:
     levels = []
     for level in sorted({block.level for block in blocks if block.transactions}, reverse=True):
         at_level = [block for block in blocks if block.level == level]
-        since, until = (to_datetime(time or 0) for time in time_range(at_level, now_us))
+        since, until = (to_datetime(end or 0) for end in time_range(at_level, now_us))
         columns, transactions = sum(b.columns.size for b in at_level), sum(b.transactions for b in at_level)
         levels.append(Level(level, columns, transactions, since, until))
     first, last = time_range(blocks)
@@ -37,6 +86,7 @@ def describe(partition: int, blocks: tuple[Block, ...], now_us: int) -> Partitio
         next_offset=blocks[-1].stop if blocks else 0,
         transactions=sum(block.transactions for block in blocks),
         lost_offsets=sum(block.lost_offsets for block in blocks),
+        rejected=sum(block.rejected_records for block in blocks),
         since=_moment(first),
         until=_moment(last),
         exact_after=_moment(exact_after(blocks, now_us)),

@@ -34,14 +34,16 @@ def series_lines(series: list[dict[str, Any]], width: int) -> list[str]:
     return [*lines, f"{'':{_MARGIN}} ~ estimated   ─ exact"] if "~" in axis else lines
 
 
-def history_lines(partitions: list[dict[str, Any]], width: int) -> list[str]:
+def history_lines(partitions: list[dict[str, Any]], unit: str, width: int) -> list[str]:
     total, size, compressions, lost = (
         sum(partition[name] for partition in partitions)
         for name in ("transactions", "bytes", "compressions", "lost_offsets")
     )
-    lines = [f"{total:,} transactions in {format_size(size)}, after {compressions:,} compressions."]
+    lines = [f"{total:,} {unit} in {format_size(size)}, after {compressions:,} compressions."]
     if lost:
         lines.append(f"{lost:,} records expired before they were read.")
+    if rejected := sum(partition.get("rejected", 0) for partition in partitions):
+        lines.append(f"{rejected:,} records were rejected, and are in the dead-letter topic.")
     inexact = [_moment(partition["exact_after"]) for partition in partitions if partition["exact_after"]]
     lines.append(f"Answers are exact after {max(inexact)} UTC." if inexact else "All answers are exact.")
     if total:
@@ -49,7 +51,7 @@ def history_lines(partitions: list[dict[str, Any]], width: int) -> list[str]:
             "",
             *_level_lines([level for partition in partitions for level in partition["levels"]], width),
         ]
-    lines += ["", f"partition  {'next offset':>15}  {'transactions':>15}  {'size':>10}  compressions"]
+    lines += ["", f"partition  {'next offset':>15}  {unit:>15}  {'size':>10}  compressions"]
     return lines + [
         f"{p['partition']:>9}  {p['next_offset']:>15,}  {p['transactions']:>15,}  "
         f"{format_size(p['bytes']):>10}  {p['compressions']:>12,}"

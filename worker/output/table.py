@@ -23,7 +23,11 @@ def print_table(reply: dict[str, Any], total: int) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     results, width = reply["results"], min(shutil.get_terminal_size().columns, 120)
     if reply["type"] == "status":
-        typer.echo("\n".join(history_lines(results, width)))
+        typer.echo(
+            "\n".join(
+                history_lines(results, "records" if reply.get("has_baskets") else "transactions", width)
+            )
+        )
         if reply.get("fields"):
             print()
             _print_rows(_FIELD_COLUMNS, reply["fields"])
@@ -165,6 +169,6 @@ def _commonest(field: Row) -> str:
 _FIELD_COLUMNS: Columns = {
     "field": lambda field: printable(field["name"]),
     "values": lambda field: f"{field['values']:,}",
-    "size": lambda field: format_size(field["bytes"]),
+    "size": lambda field: format_size(field["bytes"]) if field["from"] else "catalog",
     "commonest": _commonest,
 }

@@ -4,9 +4,8 @@ import logging
 
 from confluent_kafka import KafkaException
 
-from miner.search.control import Control
-from miner.store.block import Block
-from miner.store.intervals import Interval
+from miner import Control, Window
+from miner.host import Block
 from worker.checkpoints.state import State
 from worker.engine.source import Ends, Snapshot, Source
 from worker.errors import RequestError, Unavailable
@@ -42,12 +41,8 @@ class LiveSource(Source):
             return self._state.lag(self._state.ends) if self._state.ends_current else None
         return self._state.lag(ends)
 
-    def exact_blocks(
-        self, blocks: list[Block], intervals: list[Interval], control: Control, room_bytes: int
-    ) -> list[Block]:
+    def exact_blocks(self, windows: list[Window], control: Control, room_bytes: int) -> list[Block]:
         try:
-            return Rereading(self._settings, self._cluster, intervals, control, room_bytes).exact_blocks(
-                blocks
-            )
+            return Rereading(self._settings, self._cluster, windows, control, room_bytes).exact_blocks()
         except KafkaException as error:
             raise RequestError("internal", f"Kafka failed: {error.args[0].str()}. Try again.") from None

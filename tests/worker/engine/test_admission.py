@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from schemas.request import Status
 from worker.engine.admission import LANE_PLACES, Admission
 from worker.engine.job import Job
-from worker.engine.limits import Limits
+from worker.engine.limits import Limits, Need
 from worker.errors import RequestError
 
 MEMORY_BYTES = 3200
@@ -22,12 +22,13 @@ def test_in_any_order_of_events_the_limits_hold_and_every_job_gets_its_share(arr
         if arrivals and random.random() < 0.6:
             wanted, kind = arrivals.pop()
             job = Job(Status(), int(now * 1e6), now, 30, -1 if kind == "old" else 1e9, kind == "standing")
-            wants[job] = wanted
+            wants[job] = Need(wanted, is_firm=random.random() < 0.5)
             admission.add(job, now)
         elif admission.running:
             run = random.choice(admission.running)
             if run in grown and not run.evicted:
-                assert run.share_bytes >= min(wants[run.job], admission.large_bytes)
+                wanted, is_firm = wants[run.job]
+                assert run.share_bytes >= min(wanted, admission.large_bytes) // (1 if is_firm else 8)
                 run.job.finish(RequestError("internal", "done"))
                 admission.running.remove(run)
             elif not run.evicted and admission.grow(run, wants[run.job]):

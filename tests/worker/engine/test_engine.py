@@ -188,13 +188,13 @@ def test_work_that_outgrows_a_small_share_runs_again_in_a_large_one_and_never_be
         if control.memory_bytes < 40 * MIB:
             raise miner.TooLarge("It is too large.")
         assert inside.acquire(blocking=False)
-        miner.itemsets(one.source.window(one.source.snapshot()[0]), limit=2000)
+        miner.itemsets(miner.Window(one.source.snapshot()[0]), limit=2000)
         inside.release()
 
     instead(need_40_mib)
     done, _ = wait([one.submit(SMALL) for _ in range(6)], 30)
     assert [future.exception() for future in done] == [None] * 6
-    assert sorted(shares) == [2 * MIB] * 6 + [56 * MIB] * 6
+    assert (sum(share >= 40 * MIB for share in shares), min(shares) < 8 * MIB) == (6, True)
     small = rig(memory_bytes=32 * MIB)
     assert "too_many_patterns: It is too large. The worker's --query-memory is 32 MiB" in small.refusal(
         small.submit(SMALL)

@@ -1,0 +1,36 @@
+"""`accuracy: exact` on order lines, against counting them directly."""
+
+from collections import Counter
+from itertools import combinations
+
+import pytest
+
+from tests.miner.strategies import shop
+from worker import RequestError
+
+ORDERS = shop(3000, size=6)
+FLAGS = ("--items-field", "sku", "--basket-field", "order", "--field", "store", "--max-columns", "1024")
+
+
+def test_lines_are_read_again_with_their_baskets_and_fields(deployment):
+    deployment.start(*FLAGS)
+    lines = [
+        {"order": number, "sku": sku, "store": number % 2, "timestamp": number}
+        for number, order in enumerate(ORDERS)
+        for sku in order
+    ]
+    deployment.send([*lines[:900], b"junk", *lines[900:]])
+    pairs = {"kind": "frequent", "min_length": 2, "max_length": 2, "min_count": 5, "limit": None}
+    assert not deployment.client.query(accuracy="rough")["exact"]
+    reply = deployment.client.query(**pairs, where={"store": 1}, interval={"to": 2000}, accuracy="exact")
+    counts = Counter(pair for order in ORDERS[1:2000:2] for pair in combinations(sorted(set(order)), 2))
+    expected = {pair: count for pair, count in counts.items() if count >= 5}
+    assert {tuple(row["items"]): row["count"] for row in reply["results"]} == expected != {}
+    assert reply["exact"]
+
+
+def test_what_is_read_again_has_a_limit(deployment):
+    deployment.start("--max-columns", "1024", "--replay-memory", "10KiB")
+    deployment.send(ORDERS)
+    with pytest.raises(RequestError, match=r"history_unavailable.*10 KiB.*--replay-memory"):
+        deployment.client.query(accuracy="exact")
