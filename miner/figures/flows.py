@@ -1,5 +1,6 @@
 """Sequences as a flow diagram: a column for each place in a pattern, and a ribbon for each step."""
 
+import textwrap
 from collections import Counter
 from itertools import pairwise
 
@@ -14,13 +15,15 @@ from miner.figures.parts import (
     figure,
     first_of,
     label,
+    shortened,
     together,
 )
 
 Stop = tuple[int, str]  # a place in a pattern, and the element there
 
 _MOST_RIBBONS = 18
-_MOST_PLACES = 5
+_MOST_PLACES = 4
+_LETTERS_ACROSS = 64
 
 
 def sequences(rows: Rows, exact: bool) -> Figure:
@@ -37,14 +40,14 @@ def sequences(rows: Rows, exact: bool) -> Figure:
         "valueformat": ",",
         "textfont": {"shadow": "none", "size": 12.5},
         "node": {
-            "label": [label(name, 64 // len(columns)) for _, name in stops],
+            "label": [_wrapped(name, place, len(columns)) for place, name in stops],
             "color": [colours[name] for _, name in stops],
             "customdata": [label(name) for _, name in stops],
             "hovertemplate": "%{customdata}<extra></extra>",
             "align": "left",
             "line": {"width": 0},
             "thickness": 10,
-            "pad": 16,
+            "pad": 22,
         },
         "link": {
             "source": [stops.index(source) for source, _ in ribbons],
@@ -63,6 +66,13 @@ def sequences(rows: Rows, exact: bool) -> Figure:
     caption = "Read from left to right. A ribbon is as wide as the commonest path through it."
     caption += " Outlined ribbons are estimates." * (not exact)
     return figure([flow], caption + first_of(shown, rows), height=min(200 + 44 * max(columns.values()), 500))
+
+
+def _wrapped(name: str, place: int, places: int) -> str:
+    """The last column's names stand on its left, so they share a gap with those of the column before."""
+    width = _LETTERS_ACROSS // (places - 1) // (2 if place >= places - 2 else 1)
+    first, *rest = textwrap.wrap(shortened(name, 3 * width), width) or [""]
+    return "<br>".join(label(line, width) for line in (first, " ".join(rest)) if line)
 
 
 def _ribbons(rows: Rows) -> tuple[dict[tuple[Stop, Stop], int], int]:

@@ -8,7 +8,7 @@ import * as control from "./controls.js";
 import { el } from "./dom.js";
 import { conditions } from "./filters.js";
 import { intervalOf, periodOf, placeText, source } from "./source.js";
-import { iso, lengthOf, stepFor } from "./times.js";
+import { iso, lengthOf, multiples, stepFor } from "./times.js";
 
 const TOP = 40;
 const MOST_ABOVE_A_SUPPORT = 500;
@@ -140,9 +140,7 @@ export function funnel(state, steps) {
 export function edges(state, most) {
   const [start, stop] = periodOf(state);
   const step = lengthOf(stepFor(stop - start, most));
-  const first = Math.floor(start / step) * step;
-  const inner = Array.from({ length: Math.ceil((stop - first) / step) - 1 }, (_, n) => first + (n + 1) * step);
-  return [start, ...inner, stop].map(iso);
+  return [start, ...multiples(start + 1, stop, step), stop].map(iso);
 }
 
 const number = (text) => text && Number(text);

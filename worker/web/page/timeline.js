@@ -5,7 +5,7 @@ import { latestOnly, query } from "./api.js";
 import { button, el, fill } from "./dom.js";
 import { periodOf, placeOf, placeText, source } from "./source.js";
 import { term } from "./terms.js";
-import { DAY, MINUTE, iso, lengthOf, spell, stepFor, whole } from "./times.js";
+import { DAY, MINUTE, iso, lengthOf, monthsIn, multiples, spell, stepFor, whole } from "./times.js";
 
 const MOST_BARS = 130;
 const REREAD_MS = 15_000;
@@ -105,11 +105,8 @@ export function timeline(container) {
     const tallest = Math.min(counts.at(-1), 4 * counts[Math.floor(counts.length * 0.95)]);
     fill(columns, bars.map(({ count, level }) =>
       el(level ? "i.estimated" : "i", { style: `height: ${count ? Math.max((100 * count) / tallest, 2) : 0}%; --level: ${level}` })));
-    const [start, stop] = extent();
-    const most = Math.max(plot.clientWidth / 70, 2);
-    const step = source.timed ? lengthOf(stepFor(stop - start, most)) : 10 ** Math.ceil(Math.log10((stop - start) / most));
-    const places = Array.from({ length: Math.ceil((stop - start) / step) }, (_, n) => (Math.ceil(start / step) + n) * step);
-    fill(ticks, places.filter((at) => (1 - shareOf(at)) * plot.clientWidth > 60).map((at) => el("span", { style: `left: ${100 * shareOf(at)}%` }, nameOf(at, step))));
+    const fitting = ticksOf(...extent(), Math.max(plot.clientWidth / 70, 2)).filter(([at]) => (1 - shareOf(at)) * plot.clientWidth > 55);
+    fill(ticks, fitting.map(([at, text]) => el("span", { style: `left: ${100 * shareOf(at)}%` }, text)));
     legend.hidden = !bars.some((bar) => bar.level);
   }
 
@@ -173,10 +170,17 @@ function baselineOf(state) {
   return state.baseline && [2 * start - stop, start];
 }
 
+/** At most so many round places, each with its name. */
+function ticksOf(start, stop, most) {
+  const step = source.timed ? lengthOf(stepFor(stop - start, most)) : 10 ** Math.ceil(Math.log10(Math.max((stop - start) / most, 1)));
+  if (source.timed && step > 14 * DAY) return monthsIn(start, stop, most).map((at) => [at, spell(at, { month: true })]);
+  return multiples(start, stop, step).map((at) => [at, nameOf(at, step)]);
+}
+
 function nameOf(place, step, full = false) {
   if (!source.timed) return full ? `From number ${whole(place)}` : whole(place);
   const clock = place % DAY !== 0 || (full && step < DAY);
-  return spell(place, { year: full || step > 14 * DAY, day: full || !clock, clock, seconds: step < MINUTE });
+  return spell(place, { year: full, day: full || !clock, clock, seconds: step < MINUTE });
 }
 
 async function volume(state, signal) {
@@ -184,7 +188,7 @@ async function volume(state, signal) {
   const [start, stop] = periodOf({ from, to });
   if (!source.timed) {
     const step = Math.ceil((stop - start) / MOST_BARS);
-    return Array.from({ length: Math.ceil((stop - start) / step) }, (_, n) => start + n * step)
+    return multiples(0, stop - start, step).map((offset) => start + offset)
       .map((at) => ({ start: at, stop: Math.min(at + step, stop), count: Math.min(step, stop - at), level: 0 }));
   }
   const step = stepFor(stop - start, MOST_BARS);
