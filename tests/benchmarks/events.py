@@ -36,9 +36,7 @@ def events(folder):
 
 def _started(deployment, path, file_flags, *more, each_row=True):
     """Sends the file, and starts a worker with the flags that `pbv send` gives."""
-    sent = deployment.cli(
-        "send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row
-    )
+    sent = deployment.cli("send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row)
     assert sent.returncode == 0, sent.stderr
     deployment.start(*shlex.split(sent.stderr.partition("A worker reads them with:")[2]), *ROOM, *more)
     return lambda *type, **fields: deployment.client.query(*type, **fields, timeout="5m")

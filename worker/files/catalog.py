@@ -9,8 +9,8 @@ from miner.store.catalog import Catalog
 from miner.store.tables import catalog_of_table
 from worker.errors import UsageError
 from worker.files.grid import Grid
-from worker.files.headers import widest_row
-from worker.files.ids import MISSING, as_ids
+from worker.files.headers import is_number, widest_row
+from worker.files.ids import as_ids, as_numbers
 from worker.files.layouts import Layout
 from worker.files.options import FileOptions, InputFormat
 from worker.files.reading import read_content
@@ -33,11 +33,13 @@ def _catalog(path: Path, fields: Fields) -> Catalog:
     if not grid.head or grid.list_places:
         raise UsageError("It needs a header, and a row for each item with one value in each column.")
     header = grid.names or widest_row(grid.head)
+    if is_number(header.cells[0]):
+        raise UsageError(f"Line {header.line} starts with a number. Add a header that names the columns.")
     grid, columns = data_rows(grid, Layout(InputFormat.long, header), []), []
     for place, name in enumerate(header.cells):
         cells = grid.cells(place)
         columns.append(
-            (cells.emptied(MISSING) if name in fields.catalog_bins else as_ids(cells, grid.lines)).array
+            (as_numbers(cells) if name in fields.catalog_bins else as_ids(cells, grid.lines)).array
         )
     with on_lines(grid.lines):
         return catalog_of_table(

@@ -42,6 +42,14 @@ def as_ids(cells: Cells, lines: Int64s) -> Cells:
     return cells.respelled(pc.replace_substring_regex(values, f"^{_WHOLE}$", r"\1"))
 
 
+def as_numbers(cells: Cells) -> Cells:
+    """A decimal comma becomes a point, unless it may as well mark thousands."""
+    present = cells.emptied(MISSING)
+    return present.respelled(
+        pc.replace_substring_regex(present.values, r"^(-?\d+),(\d\d?|\d{4,})$", r"\1.\2")
+    )
+
+
 def lookalikes(items: Cells) -> list[str]:
     """A note if two items differ only in case, punctuation or spacing. They stay two, as on a topic."""
     seen: dict[str, str] = {}

@@ -18,7 +18,7 @@ from worker.files.cells import Cells, Entries, first, first_rows, numbered
 from worker.files.dates import read_times
 from worker.files.grid import Grid
 from worker.files.headers import columns_found, is_number
-from worker.files.ids import MISSING, as_ids
+from worker.files.ids import MISSING, as_ids, as_numbers
 from worker.files.items import Items, check_widths, marked_items, named_items
 from worker.files.layouts import Layout
 from worker.files.options import FileOptions, InputFormat
@@ -97,12 +97,12 @@ def data_rows(grid: Grid, layout: Layout, notes: list[str]) -> Grid:
 
 def _values(grid: Grid, place: int, field: Field) -> Entries:
     """NA is a value, unless the values must be numbers."""
-    cells, rows = entries = grid.filled([place])
-    if not field.bins:
-        return Entries(as_ids(cells, grid.lines[rows]), rows)
-    cells, rows = entries = entries.take(~cells.matching(MISSING))
-    with on_lines(grid.lines[rows]):
-        checked_numbers(values_of(cells.array), field.name)
+    cells, rows = grid.filled([place])
+    cells = as_numbers(cells) if field.bins else as_ids(cells, grid.lines[rows])
+    entries = Entries(cells, rows).take(cells.filled)
+    if field.bins:
+        with on_lines(grid.lines[entries.rows]):
+            checked_numbers(values_of(entries.cells.array), field.name)
     return entries
 
 

@@ -121,7 +121,7 @@ def catalog(tmp_path, text, **flags):
 
 
 def test_a_catalog_gives_each_item_its_values(tmp_path):
-    text = "Products\n\nsku;kind;price\n007;pen, blue;2.5\n7.0;;NA\n\n8;ink;10\n"
+    text = "Products\n\nsku;kind;price\n007;pen, blue;2,5\n7.0;;NA\n\n8;ink;10\n"
     expected = {"": ["007", "7", "8"], "kind": ["pen, blue", "", "ink"], "price": ["<10", "", ">=10"]}
     assert catalog(tmp_path, text, bins=["price=10"]) == expected
 
@@ -135,6 +135,8 @@ def test_a_catalog_gives_each_item_its_values(tmp_path):
         ("sku,kind\na,x\nb,y\nc,y,z\n", {}, "Line 4 has 'z' beyond"),
         ("sku,kind\na,x\n", {"field": ["kind"]}, "named 'kind'"),
         ("sku,items\na,x\n", {}, "cannot name a field"),
+        ("1,pen\n2,ink\n", {}, "Add a header"),
+        ("sku;price\na;1,200\n", {"bins": ["price=5"]}, "Line 2 has '1,200'"),
         ("sku\na\n", {}, "at least one more column"),
     ],
 )
