@@ -14,7 +14,9 @@ from miner.errors import Cancelled, InvalidInput, MinerError, TooCoarse, TooLarg
 
 if TYPE_CHECKING:
     from miner.questions.compare import Change, compare
+    from miner.questions.funnel import Step, funnel
     from miner.questions.itemsets import Itemset, itemsets
+    from miner.questions.recommend import Recommendation, recommend
     from miner.questions.results import Results
     from miner.questions.rules import AssociationRule, rules
     from miner.questions.sequences import SequentialPattern, sequences
@@ -26,7 +28,9 @@ if TYPE_CHECKING:
 # These load on first use: importing numba takes longer than a client's whole request.
 _MODULES = {
     "questions.compare": ("Change", "compare"),
+    "questions.funnel": ("Step", "funnel"),
     "questions.itemsets": ("Itemset", "itemsets"),
+    "questions.recommend": ("Recommendation", "recommend"),
     "questions.results": ("Results",),
     "questions.rules": ("AssociationRule", "rules"),
     "questions.sequences": ("SequentialPattern", "sequences"),
@@ -46,15 +50,19 @@ __all__ = [
     "Itemset",
     "MinerError",
     "Point",
+    "Recommendation",
     "Results",
     "SequentialPattern",
+    "Step",
     "Support",
     "TooCoarse",
     "TooLarge",
     "TooManyPatterns",
     "Window",
     "compare",
+    "funnel",
     "itemsets",
+    "recommend",
     "rules",
     "sequences",
     "support",

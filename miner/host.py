@@ -1,6 +1,7 @@
 """What a program that hosts PBVs needs beside the library: blocks, their bytes, and what feeds them."""
 
 from miner.errors import Damaged
+from miner.questions.baselines import baseline_window
 from miner.scan.memory import memory_wanted
 from miner.search.control import thread_count
 from miner.store import format_1, stored
@@ -25,6 +26,7 @@ __all__ = [
     "Parts",
     "Range",
     "aligned_stop",
+    "baseline_window",
     "compress",
     "compression_count",
     "cut",

@@ -87,6 +87,10 @@ def to_datetime(time_us: int) -> datetime:
     return _EPOCH + min(max(time_us, EARLIEST), LATEST) * _MICROSECOND
 
 
+def to_iso(time_us: int) -> str:
+    return to_datetime(time_us).isoformat().replace("+00:00", "Z")
+
+
 def _microseconds(value: Any) -> int:
     if isinstance(value, str):
         return _of_text(value)

@@ -22,6 +22,10 @@ _REQUESTS = (
     {"type": "sequences", "kind": "closed", "max_gap": "2s", "limit": 5},
     {"type": "sequences", "kind": "maximal", "min_count": 2},
     {"type": "rules", "limit": 5, "include": ["a"]},
+    {"type": "sequences", "include": ["a"], "collapse_repeats": True, "limit": 5},
+    {"type": "sequences", "exclude": ["b", "c", "d"], "limit": 5},
+    {"type": "funnel", "steps": ["a"]},
+    {"type": "recommend", "basket": ["a"]},
     {"type": "support", "itemsets": [["a"]], "step": "1h"},
     {"type": "compare", "limit": 5, "baseline": {"last_transactions": 3}},
 )

@@ -1,36 +1,162 @@
-"""95% bounds on counts.
+"""95% bounds on counts, and on their ratios.
 
 A column of weight w was kept with probability 1/w, so v = Σw(w-1) over the columns that hold a pattern
 estimates the variance of its count. Counts that rest on a few columns are skewed, and with none, v is zero.
 So the bounds are Jeffreys': half a typical column is added, and they are the quantiles of the gamma
 distribution with that mean and variance.
+
+A pattern that a search *selected* has probably been overestimated, since rarer patterns are so much more
+numerous. Where their density falls as count^-s, Tweedie's formula puts the truth s columns lower. So the
+lower bound of a selected count leaves out a few of its columns, and that of a selected confidence adds a few
+columns that miss. Neither matters to a result that rests on many.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from miner.arrays import Floats, Int64s
+from miner.questions.columns import Numbers
 from miner.scan.counting import count_itemsets, variance_factors
 from miner.scan.scan import Scan
 from miner.search.ordering import Patterns
 
-_Z = 1.96
+BOUNDS = 1.96
+LIKELY = 1.28  # a result is held back unless it meets the request with odds of 9 to 1
+
+_LUCKY_COLUMNS = 3
+_UNLUCKY_MISSES = 2
 
 
-def bounds(counts: Int64s, variances: Floats, spread: Any, lost: Any) -> dict[str, Int64s]:
-    """`spread` is the mean of w-1 over the transactions. Any of the `lost` offsets may hold a pattern."""
-    mean, prior = counts + spread / 2, spread**2 / 2
-    low = _quantile(mean, variances + prior, -_Z)
-    # A count that is too low has usually missed its heavy columns, and then v is too low as well.
-    high = _quantile(mean, np.maximum(variances, counts * spread) + prior, _Z)
-    return {"count_low": np.minimum(low, counts), "count_high": np.maximum(high, counts) + lost}
+class Doubt(NamedTuple):
+    """What is unsure about all the counts of a scan, or of a step of time."""
+
+    spread: Any  # the mean of w-1 over the transactions
+    clustering: float
+    lost: Any  # so many expired offsets may each have held any pattern
+
+    @classmethod
+    def of(cls, scan: Scan) -> "Doubt":
+        its_spread = (
+            0.0
+            if scan.heaviest_weight == 1
+            else spread(scan.total, scan.total_variance, scan.heaviest_weight)
+        )
+        return cls(its_spread, scan.clustering, scan.window.lost_offsets)
 
 
-def _quantile(mean: Floats, variance: Floats, z: float) -> Int64s:
-    """Of a gamma distribution, by Wilson and Hilferty's cube root."""
-    third = np.sqrt(variance) / (3 * np.maximum(mean, 1e-9))
-    return np.rint(mean * np.maximum(1 - third**2 + z * third, 0) ** 3).astype(np.int64)  # type: ignore[no-any-return]
+class Estimates(NamedTuple):
+    """`factors` are by how much balancing narrows, or clustering widens, each variance."""
+
+    counts: Int64s
+    variances: Floats
+    factors: Floats
+    doubt: Doubt
+
+    @classmethod
+    def of(cls, scan: Scan, patterns: Patterns, recount: bool = False) -> "Estimates":
+        """Of itemsets, whose counts are this scan's unless they need a `recount`."""
+        if scan.heaviest_weight == 1 and not recount:
+            return cls.unbalanced(patterns.counts, np.zeros(patterns.size), Doubt.of(scan))
+        counts, variances = (field[:, 0] for field in count_itemsets(scan, patterns))
+        return cls(counts, variances, variance_factors(scan, patterns, variances), Doubt.of(scan))
+
+    @classmethod
+    def of_sequences(cls, scan: Scan, counts: Int64s) -> "Estimates":
+        return cls.unbalanced(counts, counts * (scan.heaviest_weight - 1.0), Doubt.of(scan))
+
+    @classmethod
+    def unbalanced(cls, counts: Int64s, variances: Floats, doubt: Doubt) -> "Estimates":
+        return cls(counts, variances, np.broadcast_to(doubt.clustering, counts.shape), doubt)
+
+    def take(self, rows: Any) -> "Estimates":
+        return Estimates(self.counts[rows], self.variances[rows], self.factors[rows], self.doubt)
+
+    def low(self, selected: bool = False, z: float = BOUNDS) -> Int64s:
+        if not np.any(self.doubt.spread):
+            return self.counts
+        typical, variances = self.doubt.spread * self.factors, self.variances * self.factors
+        kept = np.maximum(1 - selected * _LUCKY_COLUMNS * variances / np.maximum(self.counts, 1.0) ** 2, 0)
+        return np.minimum(
+            _quantile(kept * self.counts + typical / 2, kept * variances + typical**2 / 2, -z), self.counts
+        )  # type: ignore[no-any-return]
+
+    def high(self, z: float = BOUNDS) -> Int64s:
+        if not np.any(self.doubt.spread):
+            return self.counts + self.doubt.lost  # type: ignore[no-any-return]
+        # A count that is too low has usually missed its heavy columns, and then v is too low as well.
+        typical = self.doubt.spread * self.factors
+        variances = np.maximum(self.variances * self.factors, self.counts * typical) + typical**2 / 2
+        return np.maximum(_quantile(self.counts + typical / 2, variances, z), self.counts) + self.doubt.lost  # type: ignore[no-any-return]
+
+    @property
+    def column_weights(self) -> Floats:
+        """A count is as good as an exact one that is this many times smaller."""
+        return 1 + self.doubt.clustering * self.variances / np.maximum(self.counts, 1)
+
+    def columns(self, selected: bool = False, prefix: str = "") -> dict[str, Numbers]:
+        return {
+            f"{prefix}count": Numbers(self.counts),
+            f"{prefix}count_low": Numbers(lambda rows: self.take(rows).low(selected)),
+            f"{prefix}count_high": Numbers(lambda rows: self.take(rows).high()),
+        }
+
+
+class RuleEstimates(NamedTuple):
+    both: Estimates
+    antecedents: Estimates
+    consequent_counts: Int64s
+    total: int
+
+    def take(self, rows: Any) -> "RuleEstimates":
+        return RuleEstimates(
+            self.both.take(rows), self.antecedents.take(rows), self.consequent_counts[rows], self.total
+        )
+
+    def confidence(self, z: float = 0) -> Floats:
+        """The estimate, or the bound z standard errors from it. The log of the odds is about normal."""
+        both, antecedents, (typical, clustering, lost) = self.both, self.antecedents, self.both.doubt
+        plain: Floats = both.counts / antecedents.counts
+        if not z or not (typical or lost):
+            return plain
+        hits, misses, typical = (
+            both.counts + 0.0,
+            antecedents.counts - both.counts + 0.0,
+            typical * clustering,
+        )
+        own = antecedents.column_weights - 1
+        unlucky = _UNLUCKY_MISSES * own * (z < 0)
+        hit_variances = np.maximum(clustering * both.variances, hits * typical * (z > 0))
+        miss_variances = (
+            np.maximum(clustering * (antecedents.variances - both.variances), misses * own) + unlucky * own
+        )
+        hits, misses = hits + typical / 2, np.maximum(misses + unlucky + typical / 2, 1e-9)
+        error = np.sqrt(
+            (hit_variances + typical**2 / 2) / hits**2 + (miss_variances + typical**2 / 2) / misses**2
+        )
+        hits, misses = hits * np.exp(z * error) + lost * (z > 0), misses + lost * (z < 0)
+        return (np.minimum if z < 0 else np.maximum)(hits / (hits + misses), plain)  # type: ignore[no-any-return]
+
+    def lift(self, z: float = 0) -> Floats:
+        plain: Floats = (
+            self.both.counts * float(self.total) / (self.antecedents.counts * (self.consequent_counts + 0.0))
+        )
+        typical, clustering, lost = self.both.doubt
+        if not z or not (typical or lost):
+            return plain
+        of_share = z**2 * typical * clustering * (1 / self.consequent_counts - 1 / self.total).clip(0)
+        error = np.sqrt(np.log(self.confidence(z) / self.confidence()) ** 2 + of_share)
+        return plain * np.exp(np.sign(z) * error)  # type: ignore[no-any-return]
+
+    def columns(self) -> dict[str, Numbers]:
+        def column(measure: Any, z: float) -> Numbers:
+            return Numbers(lambda rows: measure(self.take(rows), z))
+
+        return self.both.columns(selected=True) | {
+            measure.__name__ + suffix: column(measure, z)
+            for measure in (RuleEstimates.confidence, RuleEstimates.lift)
+            for suffix, z in (("", 0), ("_low", -BOUNDS), ("_high", BOUNDS))
+        }
 
 
 def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:
@@ -39,17 +165,7 @@ def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:
     return (variances + unseen * (unseen - 1.0)) / np.maximum(totals + unseen, 1)
 
 
-def scan_bounds(scan: Scan, counts: Int64s, variances: Floats, factors: Floats | float) -> dict[str, Int64s]:
-    """`factors` are by how much balancing narrows, or clustering widens, each variance."""
-    its_spread = spread(scan.total, scan.total_variance, scan.heaviest_weight)
-    return bounds(counts, variances * factors, its_spread * factors, scan.window.lost_offsets)
-
-
-def counted_bounds(scan: Scan, patterns: Patterns, counts: Int64s, variances: Floats) -> dict[str, Int64s]:
-    return scan_bounds(scan, counts, variances, variance_factors(scan, patterns, variances))
-
-
-def itemset_bounds(scan: Scan, patterns: Patterns) -> dict[str, Int64s]:
-    if scan.heaviest_weight == 1:
-        return {"count_low": patterns.counts, "count_high": patterns.counts + scan.window.lost_offsets}
-    return counted_bounds(scan, patterns, patterns.counts, count_itemsets(scan, patterns).variances[:, 0])
+def _quantile(mean: Floats, variance: Floats, z: float) -> Int64s:
+    """Of a gamma distribution, by Wilson and Hilferty's cube root."""
+    third = np.sqrt(variance) / (3 * np.maximum(mean, 1e-9))
+    return np.rint(mean * np.maximum(1 - third**2 + z * third, 0) ** 3).astype(np.int64)  # type: ignore[no-any-return]

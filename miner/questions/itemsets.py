@@ -1,22 +1,22 @@
 """Which items occur together?"""
 
-from dataclasses import dataclass
 from typing import Unpack
 
 import numpy as np
 
 from miner.arrays import Int64s
 from miner.itemset_search.search import find_itemsets
-from miner.questions.estimates import itemset_bounds
-from miner.questions.results import Results, facts_of, item_tuples, shares
+from miner.questions.columns import Items, shares
+from miner.questions.data import Data, window_of
+from miner.questions.estimates import Estimates
+from miner.questions.notes import nothing_reaches, why_no_patterns
+from miner.questions.results import Result, Results, facts_of
 from miner.scan.scan import Scan
-from miner.search.goal import Goal, Kind, Options, Query
+from miner.search.goal import FREQUENT, LONGEST, Goal, Kind, Options, Query
 from miner.search.ordering import Patterns, gather, order
-from miner.store.window import Window
 
 
-@dataclass(slots=True)
-class Itemset:
+class Itemset(Result):
     items: tuple[str, ...]
     count: int
     support: float
@@ -24,26 +24,25 @@ class Itemset:
     count_high: int
 
 
-def itemsets(window: Window, *, kind: Kind = "closed", **options: Unpack[Options]) -> Results[Itemset]:
+def itemsets(window: Data, *, kind: Kind = "closed", **options: Unpack[Options]) -> Results[Itemset]:
     """The window's itemsets of one kind, by count, then length, then items.
 
     Give `min_support` or `min_count`, a `limit`, or both. `exclude` removes items before mining;
     `include` and the lengths filter the result.
     """
-    query = Query.of(options)
-    scan = Scan.of(window, query)
+    query = Query.of(options).bounded()
+    scan = Scan.of(window_of(window), query)
     goal = query.goal(kind, scan.total, scan.heaviest_weight)
     patterns, ranking, truncated = best(mine(scan, query, goal), query, goal)
     return Results(
-        **facts_of(scan),
+        **facts_of(scan, () if patterns.size else _why_none(scan, query, goal, kind)),
         min_count=reported_threshold(query, goal, patterns.counts[ranking[-1:]], truncated),
         truncated=truncated,
         _row=Itemset,
-        _fields={
-            "items": item_tuples(patterns),
-            "count": patterns.counts,
+        _columns={
+            "items": Items.of(patterns),
             "support": shares(patterns.counts, scan.total),
-            **itemset_bounds(scan, patterns),
+            **Estimates.of(scan, patterns).columns(selected=True),
         },
         _order=ranking,
     )
@@ -64,3 +63,23 @@ def best(patterns: Patterns, query: Query, goal: Goal) -> tuple[Patterns, Int64s
 def reported_threshold(query: Query, goal: Goal, counts: Int64s, truncated: bool) -> int:
     """The threshold that was asked for, or without one, the count at which the limit cut."""
     return int(counts.min()) if truncated and not query.has_threshold else goal.min_count
+
+
+def hidden_by(kind: Kind, goal: Goal) -> str:
+    return (
+        f"There are frequent patterns of up to {goal.max_length} items, but each is part of a longer "
+        f"{kind} one. Use kind frequent to see them."
+    )
+
+
+def _why_none(scan: Scan, query: Query, goal: Goal, kind: Kind) -> list[str]:
+    if notes := why_no_patterns(scan, query, goal):
+        return notes
+    if may_hide(goal) and mine(scan, query, goal._replace(kind=FREQUENT, limit=1)).size:
+        return [hidden_by(kind, goal)]
+    return [nothing_reaches(goal, "set")]
+
+
+def may_hide(goal: Goal) -> bool:
+    """Every frequent pattern is part of a closed and of a maximal one, which only a length can keep out."""
+    return goal.kind != FREQUENT and goal.max_length < LONGEST

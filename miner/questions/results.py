@@ -1,58 +1,37 @@
-"""An answer: flat arrays that become Python objects only when someone reads them."""
+"""An answer: what holds for all of its results, and their columns."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
+import msgspec
 import numpy as np
 
 from miner.arrays import Int64s
+from miner.questions.columns import Column, Numbers, TooWide
 from miner.scan.scan import Scan
-from miner.search.ordering import Patterns
 
 if TYPE_CHECKING:
     import pandas
-
-Row = TypeVar("Row")
+    import pyarrow as pa
 
 _BATCH = 4096
-_MLXTEND_NAMES = {"items": "itemsets", "antecedent": "antecedents", "consequent": "consequents"}
+_MLXTEND_SETS = {"items": "itemsets", "antecedent": "antecedents", "consequent": "consequents"}
+_MLXTEND_FIRST = {
+    "itemsets": ("support", "itemsets"),
+    "antecedents": (
+        *("antecedents", "consequents", "antecedent support", "consequent support"),
+        *("support", "confidence", "lift", "leverage", "conviction"),
+    ),
+}
 
 
-class Field(Protocol):
-    """One field of every result. A numpy array is one."""
-
-    def __getitem__(self, chosen: Int64s, /) -> Any:
-        """Something whose `tolist` gives the chosen results' values."""
+class Result(msgspec.Struct, gc=False):
+    """One row of an answer. None is part of a cycle, and the collector would take longer than making them."""
 
 
-@dataclass(frozen=True)
-class Computed:
-    """A field that is worked out when it is read."""
-
-    values_of: Callable[[Int64s], list[Any]]
-
-    def __getitem__(self, chosen: Int64s) -> "_Listed":
-        return _Listed(self.values_of(chosen))
-
-
-@dataclass(frozen=True)
-class Derived:
-    """The same, where that gives an array."""
-
-    values_of: Callable[[Int64s], Any]
-
-    def __getitem__(self, chosen: Int64s) -> Any:
-        return self.values_of(chosen)
-
-
-@dataclass(frozen=True)
-class _Listed:
-    values: list[Any]
-
-    def tolist(self) -> list[Any]:
-        return self.values
+Row = TypeVar("Row", bound=Result)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -68,16 +47,15 @@ class Results(Sequence[Row]):
     baseline_transactions: int | None = None
     rejected: int = 0
     notes: tuple[str, ...] = ()
-    _row: Callable[..., Row]
-    _fields: Mapping[str, Field]
+    _row: type[Row]
+    _columns: Mapping[str, Column]  # a field of the row that has none is None
     _order: Int64s
 
     def __len__(self) -> int:
         return len(self._order)
 
     def __iter__(self) -> Iterator[Row]:
-        for start in range(0, len(self), _BATCH):
-            yield from self[start : start + _BATCH]
+        return chain.from_iterable(self[start : start + _BATCH] for start in range(0, len(self), _BATCH))
 
     @overload
     def __getitem__(self, index: int) -> Row: ...
@@ -91,63 +69,56 @@ class Results(Sequence[Row]):
 
     def __repr__(self) -> str:
         certainty = "exact" if self.exact else "estimated"
-        return f"<{len(self):,} {certainty} results from {self.transactions:,} transactions>"
+        head = f"{len(self):,} {certainty} results from {self.transactions:,} transactions"
+        return f"<{'. '.join((head, ' '.join(self.notes))) if self.notes else head}>"
 
     def columns(self, rows: slice = slice(None)) -> dict[str, list[Any]]:
-        """The values of each field, which is the quickest way to read many results."""
-        names = [field.name for field in fields(self._row)]  # type: ignore[arg-type]
-        return {name: self._fields[name][self._order[rows]].tolist() for name in names}
+        """A list of the values of each field."""
+        chosen = self._order[rows]
+        return {
+            name: self._columns[name].to_list(chosen) if name in self._columns else [None] * len(chosen)
+            for name in self._row.__struct_fields__
+        }
+
+    def to_arrow(self) -> "pa.Table":
+        """A table with the columns of a reply, which is the quickest way to read many results."""
+        import pyarrow as pa
+
+        return pa.Table.from_batches(self._batches(self._order))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A data frame that starts with the columns of mlxtend's, sets of items being frozensets."""
         import pandas
 
-        columns = self.columns()
-        frame = {
-            _MLXTEND_NAMES[name]: list(map(frozenset, columns.pop(name)))
-            for name in _MLXTEND_NAMES & columns.keys()
-        }
-        frame = dict(sorted(frame.items()))
-        if "itemsets" in frame:
-            return pandas.DataFrame({"support": columns.pop("support"), **frame, **columns})
-        if "conviction" in columns:
-            frame |= {
-                name: self._fields[name][self._order] for name in ("antecedent support", "consequent support")
-            }
-            frame |= {name: columns.pop(name) for name in ("support", "confidence", "lift", "leverage")}
-            frame["conviction"] = [np.inf if value is None else value for value in columns.pop("conviction")]  # type: ignore[misc]
-        return pandas.DataFrame(frame | columns)
+        frame: dict[str, Any] = {}
+        for name in dict.fromkeys([*self._row.__struct_fields__, *self._columns]):
+            column = self._columns.get(name)
+            if isinstance(column, Numbers):
+                values = column.of(self._order)
+                frame[name] = np.where(np.isinf(values), np.nan, values) if name == "growth" else values
+            elif column and name in _MLXTEND_SETS:
+                frame[_MLXTEND_SETS[name]] = list(map(frozenset, column.to_list(self._order)))
+            elif column:
+                frame[name] = column.to_list(self._order)
+        first = next((names for key, names in _MLXTEND_FIRST.items() if key in frame), ())
+        return pandas.DataFrame({name: frame[name] for name in first} | frame, copy=False)
+
+    def _batches(self, rows: Int64s) -> list["pa.RecordBatch"]:
+        import pyarrow as pa
+
+        names = [name for name in self._row.__struct_fields__ if name in self._columns]
+        try:
+            return [pa.RecordBatch.from_arrays([self._columns[name].to_arrow(rows) for name in names], names)]
+        except TooWide:
+            return self._batches(rows[: len(rows) // 2]) + self._batches(rows[len(rows) // 2 :])
 
 
-def facts_of(scan: Scan) -> dict[str, Any]:
+def facts_of(scan: Scan, notes: Iterable[str] = ()) -> dict[str, Any]:
     return {
         "transactions": scan.transactions,
         "sequences": scan.total if scan.selection.by_sequence else None,
         "exact": scan.exact,
         "lost_offsets": scan.window.lost_offsets,
         "rejected": scan.window.rejected,
-        "notes": tuple(scan.notes),
+        "notes": tuple(dict.fromkeys([*notes, *scan.notes])),
     }
-
-
-def item_tuples(patterns: Patterns) -> Computed:
-    names = np.array(patterns.names, object)
-
-    def spell(chosen: Int64s) -> list[tuple[str, ...]]:
-        taken = patterns.take(chosen)
-        return split(names[taken.tokens].tolist(), taken.bounds)
-
-    return Computed(spell)
-
-
-def split(flat: list[Any], bounds: Int64s) -> list[tuple[Any, ...]]:
-    edges = bounds.tolist()
-    return list(map(tuple(flat).__getitem__, map(slice, edges, edges[1:])))
-
-
-def shares(counts: Int64s, total: int) -> Computed:
-    return Computed(lambda chosen: (counts[chosen] / max(total, 1)).tolist())
-
-
-def finite_or_none(values: Field) -> Computed:
-    return Computed(lambda chosen: [x if math.isfinite(x) else None for x in values[chosen].tolist()])

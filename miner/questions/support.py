@@ -1,39 +1,39 @@
 """How often do these itemsets occur, in all and step by step?"""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime
 from itertools import chain
-from typing import Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
 
 from miner.arrays import Floats, Int64s, sizes_of
-from miner.durations import Duration, parse_duration
+from miner.durations import Duration
 from miner.errors import InvalidInput
-from miner.questions.estimates import bounds, counted_bounds, spread
-from miner.questions.results import Computed, Results, facts_of, item_tuples, shares
-from miner.scan.counting import Tally, count_itemsets
+from miner.questions.columns import Column, Items, arrow_lists, arrow_numbers, shares
+from miner.questions.data import Data, window_of
+from miner.questions.estimates import Doubt, Estimates, spread
+from miner.questions.notes import absent, why_no_data
+from miner.questions.results import Result, Results, facts_of
+from miner.questions.steps import MAX_STEPS, Steps, edges_of, steps_of, zone_of
+from miner.scan.counting import count_itemsets, variance_factors
 from miner.scan.scan import Scan
-from miner.search.control import Control, thread_count
-from miner.search.goal import SelectionOptions
+from miner.search.control import Control
+from miner.search.goal import CountingOptions, Query
 from miner.search.ordering import Patterns, gather
 from miner.search.sink import Found
 from miner.store.baskets import Item, columns_of, item_list
 from miner.store.columns import Columns
 from miner.store.names import Names
-from miner.store.window import Window
-from miner.times import to_datetime
+from miner.times import EARLIEST, LATEST, to_datetime
 
-MAX_STEPS = 5000
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 MAX_POINTS = 1_000_000
 
-# A longer run of empty steps is left out, so that one stray timestamp doesn't swamp a series.
-_LONGEST_GAP = 100
 
-
-@dataclass(slots=True)
-class Point:
+class Point(Result):
     """One step of a series: the times [since, until)."""
 
     since: datetime
@@ -46,8 +46,7 @@ class Point:
     count_high: int
 
 
-@dataclass(slots=True)
-class Support:
+class Support(Result):
     items: tuple[str, ...]
     count: int
     support: float
@@ -57,82 +56,112 @@ class Support:
 
 
 def support(
-    window: Window,
+    window: Data,
     itemsets: Iterable[Iterable[Item]],
     *,
     step: Duration | None = None,
-    control: Control | None = None,
-    threads: int | None = None,
-    **selection: Unpack[SelectionOptions],
+    timezone: str | None = None,
+    **options: Unpack[CountingOptions],
 ) -> Results[Support]:
     """Counts the itemsets, in the order given. With `step`, each also has a series over event time.
 
-    Steps begin at the interval's start if that is a time, and otherwise at multiples of `step` in UTC.
+    Steps begin at the interval's start if that is a time, and otherwise at multiples of `step` in UTC. Months
+    ("1mo") follow the calendar, and with a `timezone`, so do whole days and weeks.
     """
-    control = control or Control()
-    patterns = _patterns(itemsets, control)
-    scan = Scan(window, selection, control, thread_count(threads), wanted=Names.of(patterns.names))
-    if step is None:
-        tally = count_itemsets(scan, patterns)
-        series = Computed(lambda chosen: [None] * len(chosen))
+    query, window = Query.of_counting(options), window_of(window)
+    patterns = given_sets(item_list(itemsets, "itemsets"), "itemsets", query.control)
+    steps = None if step is None else steps_of(step, timezone, window.interval)
+    zone_of(timezone)
+    named = Names.of(patterns.names)
+    scan = Scan(window, query.selection, query.control, query.threads, wanted=named)
+    columns: dict[str, Column] = {"items": Items.of(patterns)}
+    if steps:
+        columns["series"] = series = _Series(scan, steps, patterns)
+        counts, variances = (field.sum(axis=1) for field in series.tally)
+        totals = Estimates(counts, variances, variance_factors(scan, patterns, variances), Doubt.of(scan))
     else:
-        steps = _Steps(scan, parse_duration(step, "step"), patterns.size)
-        tally = count_itemsets(scan, patterns, steps.size, steps.of_times)
-        series = Computed(lambda chosen: [steps.series(tally, itemset) for itemset in chosen])
-    counts = tally.counts.sum(axis=1)
+        totals = Estimates.of(scan, patterns, recount=True)
     return Results(
-        **facts_of(scan),
+        **facts_of(scan, why_no_data(scan) or (() if totals.counts.all() else absent(scan, named))),
         _row=Support,
-        _fields={
-            "items": item_tuples(patterns),
-            "count": counts,
-            "support": shares(counts, scan.total),
-            **counted_bounds(scan, patterns, counts, tally.variances.sum(axis=1)),
-            "series": series,
-        },
+        _columns={**columns, "support": shares(totals.counts, scan.total), **totals.columns()},
         _order=np.arange(patterns.size),
     )
 
 
-def _patterns(itemsets: Iterable[Iterable[Item]], control: Control) -> Patterns:
-    sets = columns_of(
-        [item_list(items, "Each entry of itemsets") for items in item_list(itemsets, "itemsets")]
-    )
+def given_sets(itemsets: Iterable[Iterable[Item]], field: str, control: Control) -> Patterns:
+    sets = columns_of([item_list(items, f"Each entry of {field}") for items in itemsets])
     sets = sets.take(np.arange(sets.size))
     if not sizes_of(sets.bounds).all():
-        raise InvalidInput("itemsets holds an empty set. Each needs at least one item.")
+        raise InvalidInput(f"{field} holds an empty set. Each needs at least one item.")
     return gather([Found(sets.weights, sets.bounds, sets.items)], sets.names, control)
 
 
-class _Steps:
-    """Divides a window's time into steps, and knows what each step's counts rest on."""
+class _Series:
+    """The column of series. It knows what each step's counts rest on."""
 
-    def __init__(self, scan: Scan, step_us: int, itemsets: int) -> None:
-        if not step_us:
-            raise InvalidInput("step must be longer than zero.")
-        window, self._clustering = scan.window, scan.clustering
-        origin, until = window.interval.since_us, window.interval.until_us
-        self._origin, self._step_us = origin or 0, step_us
-        if origin is not None and until is not None:
-            wanted = np.arange(min(-((origin - until) // step_us), MAX_STEPS + 1))
-        else:
-            found: list[list[Int64s]] = scan.fold(
-                list, lambda seen, chunk: seen.append(self._occupied(chunk.times))
-            )
-            wanted = _with_short_gaps(np.unique(np.concatenate(list(chain(*found))))[: MAX_STEPS + 1])
-        if len(wanted) > MAX_STEPS or len(wanted) * itemsets > MAX_POINTS:
+    def __init__(self, scan: Scan, steps: Steps, patterns: Patterns) -> None:
+        def occupied() -> Int64s:
+            found = scan.fold(list, lambda parts, chunk: parts.append(steps.numbers(chunk.times)))
+            return np.unique(np.concatenate([np.empty(0, np.int64), *chain.from_iterable(found)]))
+
+        self._starts, self._stops = edges_of(steps, scan.window.interval, occupied)
+        size = len(self._starts)
+        if size > MAX_STEPS or size * patterns.size > MAX_POINTS:
             raise InvalidInput(
                 f"step is too short: a series can have {MAX_STEPS:,} steps, and all series together "
                 f"{MAX_POINTS:,}. Use a longer step, a shorter interval or fewer itemsets."
             )
-        self._wanted, self.size = wanted, len(wanted)
-        starts = wanted * step_us + (origin or 0)
-        stops = starts + step_us if until is None else np.minimum(starts + step_us, until)
-        self._edges = [list(map(to_datetime, times.tolist())) for times in (starts, stops)]
-        totals, variances = np.sum(scan.fold(lambda: np.zeros((2, self.size)), self._weigh), axis=0)
+        totals, variances = np.sum(scan.fold(lambda: np.zeros((2, size)), self._weigh), axis=0)
         self._totals = totals.astype(np.int64)
-        heaviest, self._lost = np.zeros((2, len(wanted)), np.int64)
-        for block in window.compressed:
+        heaviest, lost = self._compression_and_losses(scan)
+        self._doubt = Doubt(spread(self._totals, variances, heaviest), scan.clustering, lost)
+        self._exact = (heaviest == 0) & (lost == 0)
+        self.tally = count_itemsets(scan, patterns, size, self._steps_at)
+
+    def to_list(self, rows: Int64s) -> list[list[Point]]:
+        edges = [list(map(to_datetime, times.tolist())) for times in (self._starts, self._stops)]
+        fields = [values.tolist() for values in self._fields(rows).values()]
+        return [list(map(Point, *edges, *series)) for series in zip(*fields, strict=True)]
+
+    def to_arrow(self, rows: Int64s) -> "pa.Array":
+        import pyarrow as pa
+
+        arrays = {
+            name: arrow_numbers(np.tile(times.clip(EARLIEST, LATEST), len(rows))).view(
+                pa.timestamp("us", "UTC")
+            )
+            for name, times in (("from", self._starts), ("to", self._stops))
+        }
+        arrays |= {name: arrow_numbers(values.ravel()) for name, values in self._fields(rows).items()}
+        points = pa.StructArray.from_arrays(list(arrays.values()), list(arrays))
+        return arrow_lists(points, len(self._starts) * np.arange(len(rows) + 1))
+
+    def _fields(self, rows: Int64s) -> dict[str, Any]:
+        """By itemset and step, those of a point but its times."""
+        counts = Estimates.unbalanced(self.tally.counts[rows], self.tally.variances[rows], self._doubt)
+        return {
+            "transactions": np.broadcast_to(self._totals, counts.counts.shape),
+            "count": counts.counts,
+            "support": counts.counts / np.maximum(self._totals, 1),
+            "exact": np.broadcast_to(self._exact, counts.counts.shape),
+            "count_low": counts.low(),
+            "count_high": counts.high(),
+        }
+
+    def _steps_at(self, times: Int64s) -> Int64s:
+        return np.searchsorted(self._starts, times, "right") - 1
+
+    def _weigh(self, sums: Floats, chunk: Columns) -> None:
+        steps = self._steps_at(chunk.times)
+        sums[0] += np.bincount(steps, chunk.weights, len(self._starts))
+        sums[1] += np.bincount(steps, chunk.weights * (chunk.weights - 1.0), len(self._starts))
+
+    def _compression_and_losses(self, scan: Scan) -> tuple[Int64s, Int64s]:
+        """For each step, the heaviest weight of the compressed blocks that it meets, and its lost offsets."""
+        starts, stops = self._starts, self._stops
+        heaviest, lost = np.zeros((2, len(starts)), np.int64)
+        for block in scan.window.compressed:
             for span in block.spans:
                 touched = heaviest[
                     np.searchsorted(stops, span.first, "right") : np.searchsorted(starts, span.last, "right")
@@ -140,33 +169,6 @@ class _Steps:
                 np.maximum(touched, block.heaviest_weight, out=touched)
         if scan.is_sampled_by_id:
             heaviest[:] = scan.heaviest_weight
-        for first, last, size in window.losses:
-            self._lost[(stops > first) & (starts <= last)] += size
-        self._spreads = spread(self._totals, variances, heaviest)
-        self._exact = (heaviest == 0) & (self._lost == 0)
-
-    def of_times(self, times: Int64s) -> Int64s:
-        return np.searchsorted(self._wanted, (times - self._origin) // self._step_us)
-
-    def _occupied(self, times: Int64s) -> Int64s:
-        return np.unique((times - self._origin) // self._step_us)[: MAX_STEPS + 1]
-
-    def _weigh(self, sums: Floats, chunk: Columns) -> None:
-        for its_sums, values in zip(
-            sums, (chunk.weights, chunk.weights * (chunk.weights - 1.0)), strict=True
-        ):
-            its_sums += np.bincount(self.of_times(chunk.times), values, self.size)
-
-    def series(self, tally: Tally, itemset: int) -> list[Point]:
-        counts, variances = (field[itemset] for field in tally)
-        limits = bounds(
-            counts, variances * self._clustering, self._spreads * self._clustering, self._lost
-        ).values()
-        fields = self._totals, counts, counts / np.maximum(self._totals, 1), self._exact, *limits
-        return list(map(Point, *self._edges, *(field.tolist() for field in fields)))
-
-
-def _with_short_gaps(occupied: Int64s) -> Int64s:
-    gaps = np.diff(occupied, append=occupied[-1:] + 1)
-    runs = np.where(gaps <= _LONGEST_GAP + 1, gaps, 1)
-    return np.repeat(occupied - np.cumsum(runs) + runs, runs) + np.arange(runs.sum())  # type: ignore[no-any-return]
+        for first, last, size in scan.window.losses:
+            lost[(stops > first) & (starts <= last)] += size
+        return heaviest, lost

@@ -7,14 +7,14 @@ from miner.scan.chunks import MANY_RECORDS, MAX_GROUP_ITEMS, Chunks
 from miner.scan.selection import Selection
 from miner.store.fields import ITEMS
 from miner.store.window import Window
-from miner.times import to_datetime
+from miner.times import to_iso
 
 _ENOUGH_TO_JUDGE = 5
 
 
 def notes_on(window: Window, selection: Selection, chunks: Chunks, facts: Counter[str]) -> Iterator[str]:
     if (before := window.expired_before_us) is not None:
-        yield f"Retention has removed the history before {_moment(before)}."
+        yield f"Retention has removed the history before {to_iso(before)}."
     yield from _late_fields(window, selection)
     if chunks.lens.uses_catalog and (missing := chunks.lens.uncatalogued):
         yield f"{_counted(missing, 'item is', 'items are')} not in the catalog, and so without its fields."
@@ -49,12 +49,8 @@ def _late_fields(window: Window, selection: Selection) -> Iterator[str]:
         elif window.low[0] < since and any(
             (block.spans[-1].last if block.level else block.spans[0].first) < since for block in window.blocks
         ):
-            yield f"The field {field!r} exists from {_moment(since)}. Earlier records have none."
+            yield f"The field {field!r} exists from {to_iso(since)}. Earlier records have none."
 
 
 def _counted(count: int, one: str, several: str) -> str:
     return f"{count:,} {one if count == 1 else several}"
-
-
-def _moment(time_us: int) -> str:
-    return to_datetime(time_us).isoformat().replace("+00:00", "Z")

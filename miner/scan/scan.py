@@ -115,6 +115,11 @@ class Scan:
         return self.window.transactions
 
     @property
+    def columns(self) -> int:
+        """How many the chunks have in all."""
+        return self._facts["columns"]
+
+    @property
     def exact(self) -> bool:
         return not self._chunks.level and not self.window.lost_offsets
 
@@ -296,7 +301,9 @@ def _add(totals: _Totals, chunk: Chunk, stride: int) -> None:
     if weight != columns.size:
         totals.variance += float(np.sum(weights * (weights - 1.0)))
     lengths = columns.lengths
-    totals.facts.update(chunk.facts, single=int((lengths == 1).sum()), several=int((lengths > 1).sum()))
+    totals.facts.update(
+        chunk.facts, columns=columns.size, single=int((lengths == 1).sum()), several=int((lengths > 1).sum())
+    )
     if stride:
         some = columns.select(np.arange(stride // 2, columns.size, stride))
         totals.sample.append(some._replace(weights=some.weights * stride))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
 from numbers import Integral, Real
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, Literal, NamedTuple, TypedDict, cast
 
 from miner.choices import one_of
 from miner.durations import Duration
@@ -21,6 +21,7 @@ Accuracy = Literal["estimate", "rough"]
 CLOSED, FREQUENT, MAXIMAL = range(3)
 LONGEST = (1 << 20) - 2
 NO_LIMIT = 1 << 60
+USUAL_LIMIT = 1000  # where neither a threshold nor a limit is given
 
 # A pattern must be seen in this many of the heaviest columns, or it is as likely noise as not.
 _LEAST_COLUMNS = 5
@@ -36,7 +37,15 @@ class SelectionOptions(TypedDict, total=False):
     session_gap: Duration | None
 
 
-class Options(SelectionOptions, total=False):
+class CountingOptions(SelectionOptions, total=False):
+    """Those of every question, whether or not it searches."""
+
+    accuracy: Accuracy
+    threads: int | None
+    control: Control | None
+
+
+class Options(CountingOptions, total=False):
     """The keyword arguments that every search takes. `Query` has their defaults."""
 
     min_support: float | None
@@ -46,9 +55,6 @@ class Options(SelectionOptions, total=False):
     max_length: int | None
     include: Iterable[Item]
     exclude: Iterable[Item]
-    accuracy: Accuracy
-    threads: int | None
-    control: Control | None
 
 
 class Goal(NamedTuple):
@@ -75,13 +81,13 @@ class Query:
 
     @classmethod
     def of(cls, options: Options) -> "Query":
-        if unknown := options.keys() - Options.__optional_keys__:
-            raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+        _require_keys(options, Options.__optional_keys__)
+        has_threshold = options.get("min_support") is not None or options.get("min_count") is not None
         control = options.get("control") or Control()
         query = cls(
             min_support=_min_support(options.get("min_support")),
             min_count=_whole("min_count", options.get("min_count"), "For a fraction, use min_support."),
-            limit=_whole("limit", options.get("limit")),
+            limit=_whole("limit", options.get("limit", None if has_threshold else USUAL_LIMIT)),
             min_length=min(_whole("min_length", options.get("min_length")) or 1, LONGEST),
             max_length=min(_whole("max_length", options.get("max_length")) or LONGEST, LONGEST),
             include=item_names(options.get("include", ()), "include"),
@@ -93,6 +99,18 @@ class Query:
         )
         query._check_together()
         return query
+
+    @classmethod
+    def of_counting(cls, options: CountingOptions, **more: Any) -> "Query":
+        """For a question that searches for nothing, and so has no threshold or filters."""
+        _require_keys(options, CountingOptions.__optional_keys__)
+        return cls.of(cast(Options, {**options, **more}))
+
+    def bounded(self) -> "Query":
+        """For a question that would otherwise report everything."""
+        if not self.has_threshold and self.limit is None:
+            raise InvalidInput("Give min_support, min_count or a limit: otherwise everything is a pattern.")
+        return self
 
     @property
     def has_threshold(self) -> bool:
@@ -112,8 +130,6 @@ class Query:
     def _check_together(self) -> None:
         if self.min_support is not None and self.min_count is not None:
             raise InvalidInput("min_support and min_count are two ways to set one threshold. Give only one.")
-        if not self.has_threshold and self.limit is None:
-            raise InvalidInput("Give min_support, min_count or a limit: otherwise everything is a pattern.")
         if self.min_length > self.max_length:
             raise InvalidInput(f"min_length {self.min_length} is above max_length {self.max_length}.")
         if self.include.size > self.max_length:
@@ -132,6 +148,11 @@ def as_written(field: str, value: float) -> Fraction:
     if isinstance(value, bool) or not isinstance(value, Real | Decimal) or not math.isfinite(value):
         raise InvalidInput(f"{field} must be a number, got {value!r:.80}.")
     return Fraction(str(value))
+
+
+def _require_keys(options: CountingOptions, known: frozenset[str]) -> None:
+    if unknown := options.keys() - known:
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
 
 
 def _min_support(value: float | None) -> Fraction | None:

@@ -68,6 +68,17 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
     return Patterns(counts, bounds, tokens, sorted(words))
 
 
+def united(parts: Sequence[Patterns], control: Control) -> Patterns:
+    """The itemsets of all the parts, in turn, over one list of names."""
+    names, ids = Names.of([name for part in parts for name in part.names]).distinct()
+    firsts = accumulate([len(part.names) for part in parts], initial=0)
+    found = [
+        Found(part.counts, part.bounds, ids[first:][part.tokens])
+        for part, first in zip(parts, firsts, strict=False)
+    ]
+    return gather(found, names, control)
+
+
 def renumbered(patterns: Patterns, places: Int32s) -> Int32s:
     """The itemsets' tokens, each replaced by its place in another order and sorted again."""
     tokens = np.empty_like(patterns.tokens)

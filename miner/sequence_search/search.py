@@ -32,7 +32,7 @@ from miner.sequence_search.nodes import (
 )
 from miner.sequence_search.shape import Elements, Shape
 from miner.sequence_search.strings import MOST_ITEMS, Strings
-from miner.sequence_search.table import Sequences, Table
+from miner.sequence_search.table import Table
 from miner.sequence_search.tokens import item_of, last_element, report
 from miner.store.columns import Columns
 from miner.store.names import Names
@@ -79,12 +79,10 @@ class Workspace(NamedTuple):
         )
 
 
-def find_sequences(
-    columns: Columns, sequences: Sequences, query: Query, goal: Goal, shape: Shape
-) -> tuple[list[Found], Names]:
+def find_sequences(columns: Columns, query: Query, goal: Goal, shape: Shape) -> tuple[list[Found], Names]:
     """The patterns that meet the goal, maybe some past its limit, and the names that their tokens stand for.
 
-    Every sequence counts once.
+    The columns are sorted by sequence and then by time. Every sequence counts once.
     """
     included, opening, ending, left_out = (
         columns.names.find(names) if names.size else np.empty(0, np.int32)
@@ -92,7 +90,7 @@ def find_sequences(
     )
     excluded = np.zeros(columns.names.size, np.bool_)
     excluded[left_out[left_out >= 0]] = True
-    elements = Elements.of(columns, (sequences.bounds, sequences.members), shape, excluded)
+    elements = Elements.of(columns, shape, excluded)
     for together in filter(len, (*included[:, None], opening, ending)):
         elements = elements.holding(columns, together)
     counts = elements.item_counts(columns) * ~excluded

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Int32s, Int64s, bounds_of
+from miner.arrays import Bools, Int32s, Int64s, bounds_of, run_bounds
 from miner.jit import at, kernel
 from miner.store.columns import Columns
 from miner.store.names import Names
@@ -28,11 +28,9 @@ class Elements(NamedTuple):
     last_members: Int64s
 
     @classmethod
-    def of(
-        cls, columns: Columns, sequences: tuple[Int64s, Int64s], shape: Shape, excluded: Bools
-    ) -> "Elements":
+    def of(cls, columns: Columns, shape: Shape, excluded: Bools) -> "Elements":
         """A column of nothing but excluded items is no element, so it neither parts nor repeats others."""
-        bounds, members = sequences
+        bounds, members = run_bounds(columns.sequences), np.arange(columns.size)
         if not (shape.collapse_repeats or (shape.adjacent and excluded.any())):
             return cls(bounds, members, members)
         kept = cls(np.zeros_like(bounds), np.empty_like(members), np.empty_like(members))

@@ -73,9 +73,8 @@ class Strings(NamedTuple):
         items, rows = len(self.root.items), int(self.root.counts[0])
         size = room * (2 * len(self.root.holders) + _SPARE_ROOM)
         candidates = room * (64 * items + _SPARE_ROOM)
-        stacks = Branches(
-            np.empty(candidates, np.int32), *np.empty((2, candidates), np.int64), np.empty(size, np.int32)
-        )
+        counts, starts = np.empty((2, candidates), np.int64)
+        stacks = Branches(np.empty(candidates, np.int32), counts, starts, np.empty(size, np.int32))
         mine = _Workspace(
             stacks,
             frames=np.zeros((min(self.longest, candidates) + 1, _HOLDER_STOP + 1), np.int64),
@@ -132,7 +131,7 @@ def _look_ahead(
 ) -> None:
     """Fills in the masks, and the root's holders."""
     for word in range(len(ahead)):
-        masks, mask = ahead[word], 0
+        masks, mask = ahead[word], np.int64(0)
         for position in range(len(masks) - 1, -1, -1):
             letter, masks[at(position)] = np.int64(letters[at(position)]), mask
             mask = (mask | np.int64(letter >> 6 == word) << (letter & 63)) * (letter != _ORIGIN)
@@ -195,7 +194,7 @@ def _choose_candidates(strings: Strings, mine: _Workspace, rows: int, depth: int
     """Counts the parent's candidates in the rows, and stacks the frequent ones. Returns where those stop."""
     stop = mine.frames[depth, _CANDIDATE_STOP]
     for word in range(len(strings.ahead)):
-        inherited, frequent = mine.live[depth, word], 0
+        inherited, frequent = mine.live[depth, word], np.int64(0)
         if inherited:
             ahead, masks, tally = strings.ahead[word], mine.masks[word], mine.tally[64 * word :]
             for row in range(rows):

@@ -23,17 +23,6 @@ NOWHERE = (1 << 31) - 1
 FIRST, LAST, ITEM, SEQUENCE = range(4)
 
 
-class Sequences(NamedTuple):
-    """Sequence i is the columns `members[bounds[i]:bounds[i + 1]]`, in order of time."""
-
-    bounds: Int64s
-    members: Int64s
-
-    @property
-    def size(self) -> int:
-        return len(self.bounds) - 1
-
-
 class Table(NamedTuple):
     """The element at position p is `items[bounds[p]:bounds[p + 1]]`, ascending. Such an index is a spot."""
 

@@ -78,6 +78,13 @@ class Names(NamedTuple):
         in_turn = both.take(np.column_stack((np.full(self.size, self.size), np.arange(self.size))).ravel())
         return Names(in_turn.text, in_turn.starts[::2].copy(), in_turn.stops[1::2].copy())
 
+    def start_with(self, prefix: bytes) -> Int64s:
+        """The ids of the names that do."""
+        ids = np.flatnonzero(self.lengths >= len(prefix))
+        for place, byte in enumerate(prefix):
+            ids = ids[self.text[self.starts[ids] + place] == byte]
+        return ids
+
     def distinct(self) -> tuple["Names", Int32s]:
         """The distinct names in order of first appearance, and each name's place among them."""
         ids, room = np.empty(self.size, np.int32), min(self.size, _FIRST_TRY)

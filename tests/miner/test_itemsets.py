@@ -123,7 +123,7 @@ def test_a_threshold_in_the_noise_is_refused_and_the_named_one_works():
         ({"min_support": float("nan")}, "min_support"),
         ({"min_count": 0.5}, "min_count"),
         ({"min_support": 0.1, "min_count": 2}, "min_support and min_count"),
-        ({}, "min_support, min_count or a limit"),
+        ({"limit": None}, "min_support, min_count or a limit"),
         ({"limit": 1, "min_length": 3, "max_length": 2}, "min_length 3 is above max_length 2"),
         ({"limit": 1, "include": ["a"], "exclude": ["a"]}, "include and exclude both name 'a'"),
         ({"limit": 1, "include": "milk"}, "include must be a list"),

@@ -42,7 +42,7 @@ def test_rules_equal_brute_force(window, min_count, demands, consequent, filters
 
 @given(windows, st.integers(1, 20))
 def test_rules_without_a_threshold_take_the_count_that_gives_the_limit(window, limit):
-    found = miner.rules(window, limit=limit, accuracy="rough")
+    found = miner.rules(window, limit=limit, prune=False, accuracy="rough")
     counts = [rule["count"] for rule in naive.rules(naive.weighted(window), 1, 0.5).values()]
     threshold = counts[limit - 1] if len(counts) > limit else 1
     assert (found.min_count, found.truncated) == (threshold, len(counts) > limit)
@@ -127,9 +127,8 @@ def test_compare_recounts_the_closed_sets_of_both_sides(window, baseline, min_co
             )
             difference = change.support - change.baseline_support
             assert change.z == pytest.approx(difference / math.sqrt(pooled * (1 - pooled) * dilution))
-            assert change.growth == (
-                pytest.approx(change.support / change.baseline_support) if change.baseline_count else None
-            )
+            share = (change.baseline_count or change.baseline_count_high) / totals[1]
+            assert change.growth == (pytest.approx(change.support / share) if share else None)
 
 
 @pytest.mark.parametrize("columns", [16384, 4096, 1024])

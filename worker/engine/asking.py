@@ -2,11 +2,9 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import asdict
 from typing import Any
 
 import msgspec
-import pyarrow as pa
 
 import miner
 from miner import Control, Window
@@ -83,7 +81,7 @@ class Asking:
             raise control.too_large("Counting every sequence", "Ask about a shorter interval")
         facts |= {name: getattr(results, name) for name in _FACTS}
         more = {"rejected": self._windows[0].rejected, "notes": list(results.notes)}
-        return Answer.of(facts | more, _table(results), time.monotonic() - started_s)
+        return Answer.of(facts | more, results.to_arrow(), time.monotonic() - started_s)
 
     def _ask(
         self, request: messages.AnyQuestion, windows: list[Window], control: Control
@@ -113,17 +111,6 @@ class Asking:
             Window(blocks, one, catalog=catalog, fields=fields, cutoff_us=self._cutoff_us)
             for one in intervals
         ]
-
-
-def _table(results: "miner.Results[Any]") -> pa.Table:
-    columns = results.columns()
-    if "series" in columns:
-        names = {"since": "from", "until": "to"}
-        columns["series"] = [
-            series and [{names.get(k, k): v for k, v in asdict(point).items()} for point in series]
-            for series in columns["series"]
-        ]
-    return pa.table(columns)
 
 
 def _is_about_time(request: messages.AnyQuery) -> bool:
