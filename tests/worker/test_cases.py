@@ -107,7 +107,7 @@ def test_maximal_sets_have_no_frequent_superset():
 
 def test_two_equal_long_baskets_are_one_closed_set_but_too_many_frequent_ones():
     assert [(r["items"], r["count"]) for r in ask([SEVENTY] * 2, min_count=2)] == [(SEVENTY, 2)]
-    for request in ({"kind": "frequent", "limit": None}, {"type": "rules"}):
+    for request in ({"kind": "frequent", "limit": None}, {"type": "rules", "limit": None}):
         with pytest.raises(RequestError, match="too_many_patterns"):
             ask([SEVENTY] * 2, min_count=1, **request)
 
