@@ -204,10 +204,10 @@ def values_of(array: Array) -> Values:
     if _is_text(array.type):
         return Values(*names_of(array).distinct(), bounds)
     encoded = _whole(array if pa.types.is_dictionary(array.type) else array.dictionary_encode())
-    names, ids = names_of(as_text(encoded.dictionary)).extended(Names.of([""])).distinct()
-    codes = encoded.indices
+    names, codes = names_of(as_text(encoded.dictionary)), encoded.indices
     if codes.null_count:
-        codes = codes.cast(pa.int64()).fill_null(len(encoded.dictionary))
+        names, codes = names.extended(Names.of([""])), codes.cast(pa.int64()).fill_null(names.size)
+    names, ids = names.distinct()
     return Values(names, ids[codes.to_numpy()], bounds)
 
 

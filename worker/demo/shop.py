@@ -5,6 +5,7 @@ buys a coffee maker comes back for beans and then for descaler. The store at the
 salmon with white wine.
 """
 
+import math
 import random
 from collections.abc import Iterable, Iterator
 from datetime import datetime, timedelta
@@ -39,6 +40,7 @@ CATEGORIES = {
 
 _CATEGORY_OF = {product: category for category, products in CATEGORIES.items() for product in products}
 _HARBOUR_SUPPER = ("salmon", "white wine")
+_BUSIEST_HOUR, _RHYTHM = 15, 0.5
 _CUSTOMERS = 12_000
 _FOLLOW_UPS = {"coffee maker": "coffee beans", "coffee beans": "descaler"}
 _ODDS_AND_ENDS = (
@@ -73,9 +75,11 @@ class Shop:
         self._wanted: dict[int, str] = {}
 
     def history(self, until: datetime, count: int) -> Iterator[dict[str, Any]]:
-        """Transactions spread evenly over the four weeks before `until`."""
+        """Transactions over the four weeks before `until`. Afternoons are busy, and nights are quiet."""
+        phase = 2 * math.pi * (until.hour + until.minute / 60 - _BUSIEST_HOUR) / 24
         for number in range(count):
-            day = DAYS * number / count
+            even = DAYS * number / count
+            day = even - _RHYTHM * (math.sin(2 * math.pi * even + phase) - math.sin(phase)) / (2 * math.pi)
             yield self.visit(day) | {
                 "timestamp": (until - timedelta(DAYS - day)).isoformat(timespec="seconds")
             }

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from worker.errors import UsageError
@@ -34,8 +35,7 @@ def read_delimited(
 
 def _regular(data: bytes, delimiter: str) -> Grid | None:
     """The grid, if each line is one row, all are equally wide, and quotes are plain."""
-    spaced_quotes = delimiter == " " or delimiter.encode() + b' "' in data or b'\n "' in data
-    if spaced_quotes or data[data.rfind(b"\n") + 1 :].count(b'"') % 2:
+    if delimiter == " " or data[data.rfind(b"\n") + 1 :].count(b'"') % 2:
         return None
     places = range(io.BytesIO(data).readline().count(delimiter.encode()) + 1)
     with suppress(pa.ArrowInvalid):
@@ -45,7 +45,9 @@ def _regular(data: bytes, delimiter: str) -> Grid | None:
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types={f"f{place}": pa.large_string() for place in places}),
         )
-        if table.num_rows == data.count(b"\n") + 1:
+        # After a space, pyarrow takes a quote for part of the cell.
+        spaced = b' "' in data and any(pc.any(pc.match_substring_regex(one, '^ +"')).as_py() for one in table)
+        if table.num_rows == data.count(b"\n") + 1 and not spaced:
             return Grid.of_table(table, named=False)
     return None
 

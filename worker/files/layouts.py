@@ -187,33 +187,29 @@ def _with_time_and_sequence(layout: Layout, header: Row, body: Sequence[Row], op
 
 
 def _long(layout: Layout, names: Row, options: FileOptions) -> Layout:
-    """A column that is the sequence is not taken for the basket too, which would lose the order."""
     if layout.items == ():
-        if not layout.fields:
-            raise UsageError(
-                f"--item-column '' leaves nothing to mine. Add a --field. {columns_found(names)}"
-            )
-        return layout
-    header = layout.header or Row(0, [])
+        if layout.fields:
+            return layout
+        raise UsageError(f"--item-column '' leaves nothing to mine. Add a --field. {columns_found(names)}")
+    header, has_window = layout.header or Row(0, []), bool(options.fields.basket_window_us)
     items = layout.items or tuple(Role.ITEM.places(header) or Role.EVENT.places(header))
-    keys = layout.basket or tuple(one for one in Role.BASKET.places(header) if one != layout.sequence)
-    settled = bool(options.basket_columns) or len(keys) == 1
-    if not options.basket_columns and settled:
-        layout = replace(layout, basket=keys)
-    elif not settled and not keys:
-        settled = bool(options.fields.basket_window_us) or layout.sequence is not None
-        if layout.sequence is not None:
-            moment = () if options.fields.basket_window_us else (layout.time, layout.clock)
-            together = (layout.sequence, *(place for place in moment if place is not None))
-            layout = replace(layout, basket=together if layout.time is not None else ())
-    if not settled or len(items) != 1:
-        raise UsageError(_advice_for_long(layout, names, items, None if settled else keys))
-    if items[0] in layout.basket:
+    # Taking the sequence for the basket too would lose its order.
+    keys = tuple(place for place in Role.BASKET.places(header) if place != layout.sequence)
+    basket: tuple[int, ...] | None = None
+    if options.basket_columns or len(keys) == 1:
+        basket = layout.basket if options.basket_columns else keys
+    elif not keys and (has_window or layout.sequence is not None):
+        moment = () if has_window else (layout.time, layout.clock)
+        together = () if layout.time is None else (layout.sequence, *moment)
+        basket = tuple(place for place in together if place is not None)
+    if basket is None or len(items) != 1:
+        raise UsageError(_advice_for_long(layout, names, items, keys if basket is None else None))
+    if items[0] in basket:
         raise UsageError(
             f"{layout.name(items[0])} cannot be both the basket and the item. Pass another --basket-column "
             f"or --item-column. {columns_found(names)}"
         )
-    return replace(layout, items=items)
+    return replace(layout, items=items, basket=basket)
 
 
 def _advice_for_long(layout: Layout, names: Row, items: Sequence[int], keys: Sequence[int] | None) -> str:

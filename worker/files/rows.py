@@ -188,7 +188,7 @@ def _check_baskets(
         notes.append(
             f"Counted {counted(int(empty.sum()), 'basket')} without items, the first on line {line}."
         )
-    if layout.sequence in layout.basket and not options.basket_columns and count < len(grid):
+    if layout.time in layout.basket and not options.basket_columns and count < len(grid):
         joined = int((np.bincount(baskets)[baskets] > 1).sum())
         notes.append(
             f"Joined {counted(joined, 'row')} with others of the same {layout.name(layout.basket[0])} and "
