@@ -264,13 +264,17 @@ def _times(
 
 def _paths(layout: Layout, given: Fields, has_times: bool) -> Fields:
     """Where the rows' cells are once each row is a record. A time of day is then part of the time."""
-    items = Fields.items if layout.items is None else "".join(map(layout.path, layout.items))
-    time = layout.path(layout.time) if layout.time is not None and has_times else Fields.timestamp
-    sequence = Fields.sequence if layout.sequence is None else layout.path(layout.sequence)
-    stored = (
-        one._replace(path=layout.path(place)) for one, place in zip(given.stored, layout.fields, strict=True)
-    )
-    baskets = tuple(map(layout.path, layout.basket))
+    used = {layout.path(place) for place in (*(layout.items or ()), *layout.basket, *layout.fields)}
+
+    def path(place: int | None, default: str) -> str:
+        return layout.path(place) if place is not None else "" if default in used else default
+
+    stored = zip(given.stored, layout.fields, strict=True)
     return replace(
-        given, items=items, timestamp=time, sequence=sequence, baskets=baskets, stored=tuple(stored)
+        given,
+        items=Fields.items if layout.items is None else "".join(map(layout.path, layout.items)),
+        timestamp=path(layout.time if has_times else None, Fields.timestamp),
+        sequence=path(layout.sequence, Fields.sequence),
+        baskets=tuple(map(layout.path, layout.basket)),
+        stored=tuple(one._replace(path=layout.path(place)) for one, place in stored),
     )
