@@ -1,5 +1,6 @@
 """Makes chunks from blocks: takes the interval's records, groups them, tests them, and maps their names."""
 
+import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -59,7 +60,8 @@ class Chunks:
         self.has_baskets = any(block.columns.has_baskets for block in blocks)
         self.grouped = self.has_baskets or selection.by_sequence
         self.level = max((block.level for block in blocks), default=0)
-        self._window, self._selection, self._without, self._elements = window, selection, without, elements
+        self._window: Window = weakref.proxy(window)  # it keeps its last chunks, and a cycle would keep both
+        self._selection, self._without, self._elements = selection, without, elements
         self._conditions = selection.where + (without.where if without else ())
         self.vocabulary = Vocabulary.of(blocks, needed, control)
         self.lens = Lens(self.vocabulary, window.catalog, selection.over, self._conditions)

@@ -1,6 +1,8 @@
 """What the engine adds to the miner's answers."""
 
+import gc
 import time
+from contextlib import suppress
 from datetime import datetime
 
 import pyarrow
@@ -12,6 +14,7 @@ from miner.store.names import Names
 from tests.miner.strategies import shop
 from worker import RequestError
 from worker.engine import replies, requests, status
+from worker.engine.asking import Asking
 from worker.engine.engine import Engine
 from worker.engine.limits import Limits
 from worker.engine.source import Source
@@ -78,3 +81,39 @@ def test_a_tight_query_memory_changes_no_answer_and_exact_refuses_a_sample():
     assert "--query-memory" in str(ask(pbv, sequences, memory_bytes=16 << 20)["notes"])
     with pytest.raises(RequestError, match=r"history_unavailable.*--query-memory is 16 MiB"):
         ask(pbv, sequences | {"accuracy": "exact"}, memory_bytes=16 << 20)
+
+
+@pytest.mark.parametrize("max_columns", [None, 2000])
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"min_count": 2},
+        {"per": "sequence", "where": {"items": "p1"}, "limit": 50},
+        {"type": "rules", "limit": 50},
+        {"type": "sequences", "limit": 50},
+        {"type": "support", "itemsets": [["p0"]], "step": "1h"},
+        {"type": "compare", "limit": 50, "interval": {"from": 2000}, "baseline": {"to": 2000}},
+        {"type": "status"},
+    ],
+    ids=lambda fields: fields.get("type", "itemsets"),
+)
+def test_a_request_leaves_no_cycle_behind_to_hold_its_memory(fields, max_columns):
+    """The worker seldom collects cycles, so whatever one holds stays resident."""
+    pbv = miner.PBV(max_columns=max_columns)
+    pbv.extend(shop(4000), range(4000), [number % 500 for number in range(4000)])
+
+    def answer():
+        with suppress(miner.TooCoarse):
+            Asking(requests.convert(fields), 0, Source({0: pbv.blocks}), Limits()).answer(miner.Control())
+
+    answer()
+    gc.collect()
+    gc.set_debug(gc.DEBUG_SAVEALL)
+    try:
+        answer()
+        gc.collect()
+        held = [type(one) for one in gc.get_referents(*gc.garbage)]
+    finally:
+        gc.set_debug(0)
+        gc.garbage.clear()
+    assert {kind for kind in held if kind.__module__.startswith(("miner", "numpy", "pyarrow"))} == set()
