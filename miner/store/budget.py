@@ -11,7 +11,7 @@ from miner.errors import InvalidInput
 from miner.store.block import Block
 from miner.store.columns import Columns
 
-MIN_BYTES = 16 * 1024
+MIN_BYTES = 2048
 MIN_COLUMNS = 2
 
 _TAIL_SHARE_OF_BYTES = 16
