@@ -20,7 +20,7 @@ def columns_of_records(records):
     columns = columns_of(baskets, [r["time"] for r in records], [r.get("sequence") for r in records])
     columns.names.text[columns.names.text == 1] = MARK
     ids = Names.of(str(r.get("basket") or "") for r in records)
-    return columns._replace(baskets=np.where(ids.lengths > 0, basket_hashes(ids.hashes()), 0))
+    return columns._replace(baskets=np.where(ids.lengths > 0, basket_hashes(ids.serials()), 0))
 
 
 def values(records, field, catalog):

@@ -16,7 +16,7 @@ from miner.scan.vocabulary import Vocabulary
 from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.columns import NO_BASKET, Columns, Parts, end_to_end
-from miner.store.ids import survives
+from miner.store.ids import basket_lots, survives
 from miner.store.names import Names
 from miner.store.window import Window
 
@@ -75,10 +75,11 @@ class Chunks:
             parts |= Parts.OFFSETS
         if by_sequence:
             parts |= Parts.SEQUENCES
-        columns = block.columns.unpack(parts, (self.vocabulary.names, self.vocabulary.ids[index]))
+        known = self.vocabulary.names, self.vocabulary.ids[index]
+        columns = block.columns.unpack(parts, known, self._window.extent_in(block) if is_cut else slice(None))
         tests: list[Bools] = [self._window.holds(block, columns)] if is_cut else []
-        if self.grouped:
-            ids = columns.sequences if by_sequence else columns.baskets
+        if self.grouped and (self.level or by_sequence or shares > 1):
+            ids = columns.sequences if by_sequence else basket_lots(columns.baskets)
             if self.level or by_sequence:
                 alone = (ids == NO_BASKET) & (not by_sequence)
                 weights = np.where(alone, columns.weights, survives(ids, self.level) << min(self.level, 40))

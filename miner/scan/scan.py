@@ -21,7 +21,7 @@ from miner.store.balancing import UNBALANCED, Balance
 from miner.store.block import Block
 from miner.store.columns import Columns, Parts, end_to_end
 from miner.store.compression import DEEPEST_ID_LEVEL
-from miner.store.names import Names
+from miner.store.names import NO_NAMES, Names
 from miner.store.window import Window
 
 State = TypeVar("State")
@@ -79,7 +79,7 @@ class Scan:
         if last and last[0] == key and not without:
             self._chunks, self._whole, totals = last[1]
         else:
-            totals = self._read(wanted or Names.of([]), elements, at_once)
+            totals = self._read(wanted or NO_NAMES, elements, at_once)
             if self._whole and not (without or self._thinning or self._chunks.vocabulary.rare):
                 window.last_scan = key, _Kept(self._chunks, self._whole, totals)
         self.names, self.item_counts = self._chunks.lens.names, totals.item_counts

@@ -9,7 +9,7 @@ from miner.arrays import Int32s, Int64s
 from miner.search.control import Control
 from miner.store.block import Block
 from miner.store.columns import Parts
-from miner.store.names import Names
+from miner.store.names import NO_NAMES, Names
 
 BYTES_A_NAME = 160  # beside its text, with the hash table and all that a search keeps by item
 
@@ -30,13 +30,16 @@ class Vocabulary(NamedTuple):
     @classmethod
     def of(cls, blocks: Sequence[Block], needed: Callable[[], Names], control: Control) -> "Vocabulary":
         """`needed` gives the names to keep, however rare they are."""
-        names, ids, rest = Names.of([]), [], iter(blocks)
+        room = control.memory_bytes // 4
+        if len(blocks) == 1 and name_memory((only := blocks[0].columns).name_count, only.name_bytes) <= room:
+            return cls(only.names(), [np.arange(only.name_count, dtype=np.int32)])
+        names, ids, rest = NO_NAMES, [], iter(blocks)
         while batch := _batch(rest, names.size):
             control.check()
             known = names.size
             names, places = Names.joined([names, *batch] if known else batch).distinct()
             ids += _cut(places[known:], batch)
-            if name_memory(names.size, len(names.text)) > control.memory_bytes // 4:
+            if name_memory(names.size, len(names.text)) > room:
                 del names, ids, places
                 return cls._of_common(blocks, needed(), control)
         return cls(names, ids)

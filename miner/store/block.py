@@ -145,10 +145,10 @@ def cut(pieces: Sequence[Block], extent: Range) -> Block:
 
 
 def _within(piece: Block, extent: Range) -> Columns:
-    columns = piece.columns.unpack()
     if extent[0] <= piece.start and piece.stop <= extent[1]:
-        return columns
-    return columns.take(np.arange(*np.searchsorted(columns.offsets, extent)))
+        return piece.columns.unpack()
+    start, stop = np.searchsorted(piece.offsets_and_times().offsets, extent).tolist()
+    return piece.columns.unpack(some=slice(start, stop)).take(np.arange(stop - start))
 
 
 def losses_of(blocks: Iterable[Block]) -> tuple[Range, ...]:

@@ -28,6 +28,7 @@ class Parts(Flag):
 
 
 EVERYTHING = ~Parts(0)
+Known = tuple[Names, Int32s]  # other names, and the ids that a block's own have among them
 
 
 class Columns(NamedTuple):
@@ -123,7 +124,7 @@ def sequence_hashes(ids: Names) -> Int64s:
 
 
 def basket_hashes(hashes: Int64s) -> Int64s:
-    """What `Columns.baskets` holds for ids with these well-mixed hashes, such as `Names.hashes` gives."""
+    """What `Columns.baskets` holds for ids with these hashes, such as `Names.serials` gives."""
     return hashes & (_HAS_BASKET - 1) | _HAS_BASKET
 
 

@@ -19,7 +19,7 @@ from miner.store.balancing import UNBALANCED, Balance, halve
 from miner.store.block import Block, Expiry, losses_of
 from miner.store.columns import NO_BASKET, NO_SEQUENCE, Columns, join
 from miner.store.dense import DenseColumns
-from miner.store.ids import survives
+from miner.store.ids import basket_lots, survives
 from miner.store.spans import Span, spans_of_times, summarise
 
 DEEPEST_ID_LEVEL = 40  # no id is left by then, and counts must fit 64 bits
@@ -62,7 +62,7 @@ def _halved(blocks: Sequence[Block], columns: Columns, level: int, rule: Rule) -
         choice = rule == "random", rule == "odd"
         for pairing in range(1, min(level, _DEEPEST_PAIRING) + 1):
             _pair(columns.offsets, weights, victors, (partition, start, pairing), choice)
-    weights[survives(columns.baskets, level)] = 1 << min(level, DEEPEST_ID_LEVEL)
+    weights[survives(basket_lots(columns.baskets), level)] = 1 << min(level, DEEPEST_ID_LEVEL)
     for_sequences = survives(columns.sequences, level)
     if rule in ("and", "or"):
         return _combine(columns, weights, victors, for_sequences, rule), balance
@@ -75,7 +75,7 @@ def _spans(blocks: Sequence[Block], level: int) -> tuple[Span, ...]:
     if not level and all(told):
         return summarise([span for block in blocks for span in block.spans], most=1)
     parts = (
-        spans_of_times(block.offsets_and_times().times) if by_columns else block.spans
+        spans_of_times(block.columns.unpack_times()) if by_columns else block.spans
         for block, by_columns in zip(blocks, told, strict=True)
     )
     return summarise([span for spans in parts for span in spans])

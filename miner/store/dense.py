@@ -11,12 +11,12 @@ import numpy as np
 from miner.arrays import Int32s, Int64s, bounds_of
 from miner.errors import Damaged
 from miner.jit import at, kernel
-from miner.store.columns import EVERYTHING, Columns, Parts
+from miner.store.columns import EVERYTHING, Columns, Known, Parts
 from miner.store.dictionary import Dictionary, sorted_order
 from miner.store.fields import Present, fields_in
 from miner.store.ids import CodedIds, basket_keys, combined, number_keys
 from miner.store.integers import Coded, Steps
-from miner.store.names import Names
+from miner.store.names import NO_NAMES, Names
 
 # So that damaged bytes cannot ask for any amount of memory, no block unpacks to more than the first of these
 # plus the second times its size. One that would is padded.
@@ -79,11 +79,11 @@ class DenseColumns(NamedTuple):
 
     @property
     def has_sequences(self) -> bool:
-        return self.sequences.distinct.size > 0
+        return self.sequences.known > 0
 
     @property
     def has_baskets(self) -> bool:
-        return self.baskets.distinct.size > 0
+        return self.baskets.known > 0
 
     @property
     def nbytes(self) -> int:
@@ -97,41 +97,41 @@ class DenseColumns(NamedTuple):
     def names(self) -> Names:
         return self.dictionary.decode()
 
-    def unpack(self, parts: Parts = EVERYTHING, known: tuple[Names, Int32s] | None = None) -> Columns:
-        """The parts that are not asked for are zeros. `known` is other names, and our names' ids in them."""
-        unread = np.zeros(self.size, np.int64)
-        names, bounds, items = Names.of([]), np.zeros(self.size + 1, np.int64), np.empty(0, np.int32)
+    def unpack_times(self) -> Int64s:
+        return self.times.decode(self.size)
+
+    def unpack(
+        self, parts: Parts = EVERYTHING, known: Known | None = None, some: slice = slice(None)
+    ) -> Columns:
+        """Some columns in a row. The parts that are not asked for are zeros."""
+        weights = self.weights.decode()[some]
+        unread = np.zeros(len(weights), np.int64)
+        names, bounds, items = NO_NAMES, np.zeros(len(weights) + 1, np.int64), np.empty(0, np.int32)
         if Parts.ITEMS in parts:
             names, ids = known or (self.names(), np.arange(self.name_count, dtype=np.int32))
-            bounds, items = bounds_of(self.lengths.decode()), np.empty(self.entries, np.int32)
-            self.gaps.decode_sets(bounds, ids, items)
+            bounds = bounds_of(self.lengths.decode())[some.start or 0 :][: len(bounds)]
+            items = self.gaps.decode_sets(bounds, ids)
         return Columns(
-            offsets=self.offsets.decode(self.size) if Parts.OFFSETS in parts else unread,
-            times=self.times.decode(self.size),
-            sequences=self.sequences.decode() if Parts.SEQUENCES in parts else unread,
-            weights=self.weights.decode(),
-            bounds=bounds,
+            offsets=self.offsets.decode(self.size)[some] if Parts.OFFSETS in parts else unread,
+            times=self.unpack_times()[some],
+            sequences=self.sequences.decode()[some] if Parts.SEQUENCES in parts else unread,
+            weights=weights,
+            bounds=bounds - bounds[0] if bounds[0] else bounds,
             items=items,
             names=names,
-            baskets=self.baskets.decode() if Parts.BASKETS in parts else unread,
+            baskets=self.baskets.decode()[some] if Parts.BASKETS in parts else unread,
         )
 
     def check_sizes(self) -> None:
         """After this, `unpack` stays inside its arrays and within its memory, whatever the bytes are."""
-        size, words = self.size, self.dictionary
+        size, words, ids = self.size, self.dictionary, (self.sequences, self.baskets)
         by_column = self.sequences.ages, self.baskets.ages, self.weights, self.lengths
-        by_step, lists = (
-            (*self.offsets[1:], *self.times[1:]),
-            (self.sequences.distinct, self.baskets.distinct),
-        )
-        arrays = (*by_column, *by_step, *lists, self.gaps, words.shared, words.lengths)
-        numbers = [self.offsets.first, self.times.first, *(number for one in arrays for number in one[:3])]
+        steps = [(self.offsets, size), (self.times, size), *((one.distinct, one.known) for one in ids)]
+        arrays = [*by_column, *(part for one, _ in steps for part in one[1:]), self.gaps, *words[:2]]
         if not (
-            all(abs(number) < 1 << 63 for number in numbers)
-            and all(one.size >= 0 for one in arrays)
+            all(one.size >= 0 and max(abs(one.base), abs(one.unit)) < 1 << 63 for one in arrays)
             and all(one.size == size for one in by_column)
-            and all(one.size == max(size - 1, 0) for one in by_step)
-            and all(one.size <= size for one in lists)
+            and all(one.has_size(count) and 0 <= count <= size for one, count in steps)
             and words.shared.size == words.size
             and 0 <= words.ending_bytes <= words.name_bytes
             and (words.size or not self.entries)
@@ -168,7 +168,7 @@ def sorted_ranks(columns: Columns, by_rank: Int64s, owners: Int64s, count: int) 
 
 def _ranking(columns: Columns) -> Int64s:
     """The items in use, commonest first. Those of about equal counts go by name, so that they store well."""
-    counts, by_name = np.bincount(columns.items, minlength=columns.names.size), sorted_order(columns.names)
+    counts, by_name = columns.item_counts(np.ones(columns.size, np.int64)), sorted_order(columns.names)
     by_name = by_name[counts[by_name] > 0]
     classes = np.frexp(counts[by_name].astype(np.float64) ** 2)[1].astype(np.int8)
     return by_name[np.argsort(-classes, kind="stable")]

@@ -8,14 +8,20 @@ from miner.arrays import Bools, Int32s, Int64s
 from miner.errors import Damaged
 from miner.intrinsics import prefetch
 from miner.jit import at, kernel, mix
-from miner.store.integers import Coded
+from miner.store.integers import Coded, Steps
 
 _AHEAD = 12
+_LOW = (1 << 62) - 1
 
 
 def survives(hashes: Int64s, level: int) -> Bools:
     """The 1-in-2^level test of an id. Whatever passes a level passes every lower one. 0 is no id."""
     return (hashes != 0) & (hashes & ((1 << min(level, 63)) - 1) == 0)  # type: ignore[no-any-return]
+
+
+def basket_lots(baskets: Int64s) -> Int64s:
+    """What is tested of a basket's id. The id itself may just count up."""
+    return np.where(baskets, combined(baskets, np.zeros(len(baskets), np.int64)) & _LOW | _LOW + 1, 0)
 
 
 def number_keys(keys: Int64s) -> tuple[Int64s, Int64s]:
@@ -26,7 +32,7 @@ def number_keys(keys: Int64s) -> tuple[Int64s, Int64s]:
 
 
 def combined(one: Int64s, other: Int64s) -> Int64s:
-    """A key for each pair of keys."""
+    """A key for each pair of keys. It counts up where the second does. Checkpoints depend on it."""
     keys = np.empty(len(one), np.int64)
     _combine(one, other, keys)
     return keys
@@ -44,28 +50,29 @@ class CodedIds(NamedTuple):
     0 is a new id. So ids that come in runs, or never repeat, cost next to nothing beside the list.
     """
 
-    distinct: Coded
+    known: int
+    distinct: Steps
     ages: Coded
 
     @classmethod
     def of(cls, hashes: Int64s) -> "CodedIds":
         if not hashes.any():
-            return cls(Coded.of(hashes[:0]), Coded.of(hashes))
+            return cls(0, Steps.of(hashes[:0]), Coded.of(hashes))
         numbers, firsts = number_keys(hashes)
         ages = np.maximum.accumulate(numbers) - numbers + 1
         ages[firsts] = 0
-        return cls(Coded.of(hashes[firsts]), Coded.of(ages))
+        return cls(len(firsts), Steps.of(hashes[firsts]), Coded.of(ages))
 
     @property
     def nbytes(self) -> int:
         return self.distinct.nbytes + self.ages.nbytes
 
     def decode(self) -> Int64s:
-        if not self.distinct.size:
+        if not self.known:
             return np.zeros(self.ages.size, np.int64)
         ages = self.ages.decode()
         try:
-            return self.distinct.decode()[np.cumsum(ages == 0) - np.maximum(ages, 1)]  # type: ignore[no-any-return]
+            return self.distinct.decode(self.known)[np.cumsum(ages == 0) - np.maximum(ages, 1)]  # type: ignore[no-any-return]
         except IndexError:
             raise Damaged("an id is missing") from None
 

@@ -51,10 +51,12 @@ class Coded(NamedTuple):
         _decode(self._tokens(), self.rest + _PADDING, self.base, self.unit, values)
         return values
 
-    def decode_sets(self, bounds: Int64s, ids: Int32s, items: Int32s) -> None:
-        """For gaps between ascending ranks, set by set. Writes `ids[rank]` to `items`."""
+    def decode_sets(self, bounds: Int64s, ids: Int32s) -> Int32s:
+        """For gaps between ascending ranks, set by set: `ids[rank]` for each, within the bounds."""
+        items = np.empty(bounds[-1] - bounds[0], np.int32)
         if not _decode_sets(self._tokens(), self.rest + _PADDING, (self.base, self.unit), bounds, ids, items):
             raise Damaged("an item has no name")
+        return items
 
     def _tokens(self) -> bytes:
         return expand(self.tokens, self.size) if self.unit else bytes(self.size)
@@ -77,7 +79,12 @@ class Steps(NamedTuple):
     def nbytes(self) -> int:
         return self.sizes.nbytes + self.downs.nbytes
 
+    def has_size(self, size: int) -> bool:
+        return self.sizes.size == self.downs.size == max(size - 1, 0) and abs(self.first) < 1 << 63
+
     def decode(self, size: int) -> Int64s:
+        if not self.sizes.unit and not self.sizes.base:
+            return np.full(size, self.first) if self.first else np.zeros(size, np.int64)
         steps = self.sizes.decode()
         if self.downs.unit or self.downs.base:
             steps *= 1 - 2 * self.downs.decode()
@@ -163,7 +170,9 @@ def _decode_sets(
     tokens: bytes, rest: bytes, scale: tuple[int, int], bounds: Int64s, ids: Int32s, items: Int32s
 ) -> bool:
     """Returns whether the ranks ascend within each set, and all have an id."""
-    (base, unit), bit, faults, last = scale, 0, 0, len(ids) - 1
+    (base, unit), bit, faults, first, last = scale, 0, 0, bounds[0], len(ids) - 1
+    for entry in range(bounds[0]):
+        bit += _WIDTHS[at(tokens[entry])]
     for column in range(len(bounds) - 1):
         rank = -1
         for entry in range(bounds[column], bounds[column + 1]):
@@ -171,5 +180,5 @@ def _decode_sets(
             gap = base + unit * (_LEADS[token] | _read(rest, bit, _WIDTHS[token] & 31))
             rank, bit = rank + gap + 1, bit + _WIDTHS[token]
             faults |= gap | rank | (last - rank)
-            items[at(entry)] = ids[min(at(rank), at(last))]
+            items[at(entry - first)] = ids[min(at(rank), at(last))]
     return faults >= 0

@@ -85,14 +85,37 @@ def _locate(blocks: Sequence[Block], number: int) -> Position:
     low = _reaching([(first, span.transactions) for first, _, span in stretches], number)
     high = _reaching([(last, span.transactions) for _, last, span in stretches], number)
     before = sum([span.transactions for _, last, span in stretches if last < low])
+    near = [
+        (block, spans)
+        for block in blocks
+        if (spans := [span for first, last, span in block.stretches if last >= low and first <= high])
+    ]
+    if all(not block.level and len(block.spans) == 1 for block, _ in near):
+        return _select([block for block, _ in near], number - before)
     parts = []
-    for block in blocks:
-        if near := [span for first, last, span in block.stretches if last >= low and first <= high]:
-            columns = block.offsets_and_times()
-            parts += [_list_span(block, columns, span) for span in near]
+    for block, spans in near:
+        columns = block.offsets_and_times()
+        parts += [_list_span(block, columns, span) for span in spans]
     listed = _Listed.in_order(parts)
     place = np.searchsorted(listed.weights.cumsum(), number - before + 0.5)
     return listed.position(min(int(place), len(listed.times) - 1))
+
+
+def _select(blocks: list[Block], number: int) -> Position:
+    """Where each record has its column, none need be sorted."""
+    times = np.concatenate([block.columns.unpack_times() for block in blocks])
+    number = min(number, len(times) - 1)
+    time = np.partition(times, number)[number]
+    place = int(np.flatnonzero(times == time)[number - np.count_nonzero(times < time)])
+    for block in blocks:
+        if place < block.columns.size:
+            break
+        place -= block.columns.size
+    return (
+        int(time),
+        block.partition,
+        int(block.columns.unpack(Parts.OFFSETS, some=slice(place, place + 1)).offsets[0]),
+    )
 
 
 def _reaching(marks: Iterable[tuple[Position, int]], number: int) -> Position:

@@ -6,34 +6,54 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.arrays import Int32s, Int64s, bounds_of
-from miner.store.columns import EVERYTHING, Columns, Parts
+from miner.arrays import Bytes, Int32s, Int64s, bounds_of, run_bounds, sizes_of
+from miner.intrinsics import load_8, load_16, load_32
+from miner.jit import at, kernel
+from miner.store.columns import EVERYTHING, Columns, Known, Parts
 from miner.store.fields import Present, fields_in
-from miner.store.names import Names
+from miner.store.names import NO_NAMES, Names
 
-_NO_NAMES = Names.of([])
-_NO_RISES = np.empty(0, np.uint8)
+_SAME = np.empty(0, np.int32)
+_NOTHING = np.empty(0, np.uint8)
 
 
 class Narrow(NamedTuple):
-    """Value i is `base + rises[i]`, in the fewest whole bytes that hold all. Equal values have no rises."""
+    """Value i is `base + rises[i]`, in the fewest whole bytes that hold all. Equal values have no rises.
+
+    Values that come in runs, as an order's lines do, have a rise for each run, and its length in `repeats`.
+    """
 
     base: int
-    rises: NDArray[Any]
+    rises: NDArray[Any] = _NOTHING
+    repeats: NDArray[Any] = _NOTHING
 
     @classmethod
-    def of(cls, values: Int64s) -> "Narrow":
-        if not len(values):
-            return cls(0, _NO_RISES)
-        base, top = int(values.min()), int(values.max())
+    def of(cls, values: Int64s, in_runs: bool = False) -> "Narrow":
+        base, top = (int(values.min()), int(values.max())) if len(values) else (0, 0)
         if top == base:
-            return cls(base, _NO_RISES)
-        return cls(
-            base, (values - base).astype(np.min_scalar_type(top - base) if top - base < 1 << 32 else int)
-        )
+            return cls(base)
+        if in_runs and 3 * len(runs := run_bounds(values)) < 2 * len(values):
+            return cls(base, _narrowed(values[runs[:-1]] - base, top - base), _narrowed(sizes_of(runs)))
+        return cls(base, _narrowed(values - base, top - base))
 
-    def unpack(self, size: int) -> Int64s:
-        return np.add(self.rises, self.base, dtype=np.int64) if len(self.rises) else np.full(size, self.base)
+    @property
+    def nbytes(self) -> int:
+        return self.rises.nbytes + self.repeats.nbytes
+
+    def unpack(self, size: int, some: slice = slice(None)) -> Int64s:
+        """`size` is how many values `some` selects."""
+        if not len(self.rises):
+            return np.full(size, self.base)
+        rises = self.rises.repeat(self.repeats) if len(self.repeats) else self.rises
+        return np.add(rises[some], self.base, dtype=np.int64)
+
+    def sum_before(self, place: int) -> int:
+        return self.base * place + int(self.rises[:place].sum())
+
+
+def _narrowed(values: Int64s, top: int | None = None) -> NDArray[Any]:
+    top = top or int(values.max())
+    return values.astype(np.min_scalar_type(top)) if top < 1 << 32 else values
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +76,21 @@ class LooseColumns:
     @classmethod
     def of(cls, columns: Columns) -> "LooseColumns":
         """The columns must be canonical."""
-        offsets, names = columns.offsets - np.arange(columns.size), columns.names
-        arrays = offsets, columns.times, columns.sequences, columns.baskets, columns.weights, columns.lengths
-        items = columns.items.astype(np.min_scalar_type(names.size))
-        words = names.size, Narrow.of(names.lengths), names.text
-        return cls(columns.size, *map(Narrow.of, arrays), items, *words, fields_in(columns))  # type: ignore[call-arg,arg-type]
+        names, in_runs = columns.names, bool(columns.size and columns.baskets[0])
+        return cls(
+            size=columns.size,
+            offsets=Narrow.of(columns.offsets - np.arange(columns.size)),
+            times=Narrow.of(columns.times, in_runs),
+            sequences=Narrow.of(columns.sequences, in_runs),
+            baskets=Narrow.of(columns.baskets, in_runs),
+            weights=Narrow.of(columns.weights),
+            lengths=Narrow.of(columns.lengths),
+            items=columns.items.astype(np.min_scalar_type(names.size).newbyteorder("<")),
+            name_count=names.size,
+            name_lengths=Narrow.of(names.lengths),
+            text=names.text,
+            fields=fields_in(columns),
+        )
 
     @property
     def entries(self) -> int:
@@ -81,27 +111,49 @@ class LooseColumns:
     @property
     def nbytes(self) -> int:
         arrays = self.offsets, self.times, self.sequences, self.baskets, self.weights, self.lengths
-        return (
-            sum(one.rises.nbytes for one in (*arrays, self.name_lengths)) + self.items.nbytes + len(self.text)
-        )
+        return sum(one.nbytes for one in (*arrays, self.name_lengths)) + self.items.nbytes + len(self.text)
 
     def names(self) -> Names:
         return Names.end_to_end(self.text, self.name_lengths.unpack(self.name_count))
 
-    def unpack(self, parts: Parts = EVERYTHING, known: tuple[Names, Int32s] | None = None) -> Columns:
-        size, unread = self.size, np.zeros(self.size, np.int64)
+    def unpack_times(self) -> Int64s:
+        return self.times.unpack(self.size)
+
+    def unpack(
+        self, parts: Parts = EVERYTHING, known: Known | None = None, some: slice = slice(None)
+    ) -> Columns:
+        start, stop, _ = some.indices(self.size)
+        size, unread = stop - start, np.zeros(stop - start, np.int64)
         if Parts.ITEMS in parts:
-            names, bounds = known[0] if known else self.names(), bounds_of(self.lengths.unpack(size))
-            items = known[1].take(self.items) if known else self.items.astype(np.int32)
+            names, bounds = known[0] if known else self.names(), bounds_of(self.lengths.unpack(size, some))
+            own = self.items[self.lengths.sum_before(start) if start else 0 :][: bounds[-1]]
+            items = np.empty(len(own), np.int32)
+            _translate(own.view(np.uint8), own.itemsize, known[1] if known else _SAME, items)
         else:
-            names, bounds, items = _NO_NAMES, np.zeros(size + 1, np.int64), np.empty(0, np.int32)
+            names, bounds, items = NO_NAMES, np.zeros(size + 1, np.int64), np.empty(0, np.int32)
         return Columns(
-            offsets=self.offsets.unpack(size) + np.arange(size) if Parts.OFFSETS in parts else unread,
-            times=self.times.unpack(size),
-            sequences=self.sequences.unpack(size) if Parts.SEQUENCES in parts else unread,
-            weights=self.weights.unpack(size),
+            offsets=self.offsets.unpack(size, some) + np.arange(start, stop)
+            if Parts.OFFSETS in parts
+            else unread,
+            times=self.times.unpack(size, some),
+            sequences=self.sequences.unpack(size, some) if Parts.SEQUENCES in parts else unread,
+            weights=self.weights.unpack(size, some),
             bounds=bounds,
             items=items,
             names=names,
-            baskets=self.baskets.unpack(size) if Parts.BASKETS in parts else unread,
+            baskets=self.baskets.unpack(size, some) if Parts.BASKETS in parts else unread,
         )
+
+
+@kernel
+def _translate(own: Bytes, width: int, ids: Int32s, items: Int32s) -> None:
+    """Without `ids`, the items keep their own."""
+    for entry in range(len(items)):
+        item = (
+            load_8(own, entry)
+            if width == 1
+            else load_16(own, 2 * entry)
+            if width == 2
+            else load_32(own, 4 * entry)
+        )
+        items[entry] = ids[at(item)] if len(ids) else item

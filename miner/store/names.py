@@ -1,6 +1,6 @@
 """Item names as UTF-8 in one buffer, so that kernels can compare them and nothing is a Python object.
 
-Checkpoints hold hashes of ids. So what `_hash_all`, `_head` and `_with_tail` work out must never change.
+Checkpoints hold hashes of ids. So `_hash_all`, `_head`, `_with_tail` and `_split_numbers` must never change.
 """
 
 from collections.abc import Iterable, Sequence
@@ -16,6 +16,7 @@ from miner.jit import at, kernel, mix, step
 from miner.ragged import take_rows
 
 _HEAD_BYTES = 16
+_MOST_DIGITS = 15
 _ODD = 0x2545F4914F6CDD1D
 _FIRST_TRY = 30_000  # most batches have few distinct names, and a small table stays in the cache
 
@@ -62,7 +63,7 @@ class Names(NamedTuple):
     @classmethod
     def joined(cls, parts: Sequence["Names"]) -> "Names":
         if len(parts) < 2:
-            return parts[0] if parts else cls.of([])
+            return parts[0] if parts else NO_NAMES
         shifts = list(accumulate([len(part.text) for part in parts], initial=0))
         return cls(
             np.concatenate([part.text for part in parts]),
@@ -105,6 +106,15 @@ class Names(NamedTuple):
         hashes = np.empty(self.size, np.int64)
         _hash_all(self, hashes)
         return hashes
+
+    def serials(self) -> Int64s:
+        """Hashes to which the number at a name's end is added, so that ids which count up store well."""
+        stems, numbers = self._replace(stops=np.empty(self.size, np.int64)), np.empty(self.size, np.int64)
+        _split_numbers(self, stems.stops, numbers)
+        return stems.hashes() + numbers
+
+
+NO_NAMES = Names.of([])
 
 
 @step
@@ -190,3 +200,16 @@ def _hash_all(names: Names, hashes: Int64s) -> None:
     for name in range(len(hashes)):
         length, low, high = _head(names, name)
         hashes[name] = _with_tail(mix(mix(length * _ODD + low) ^ high), names, name)
+
+
+@kernel
+def _split_numbers(names: Names, stem_stops: Int64s, numbers: Int64s) -> None:
+    """Zeros before a number stay with the stem, so no two names have the same stem and number."""
+    for name in range(len(numbers)):
+        position = stem_stop = names.stops[name]
+        number, unit, first = 0, 1, max(names.starts[name], position - _MOST_DIGITS)
+        while position > first and 48 <= names.text[at(position - 1)] <= 57:
+            position -= 1
+            digit = names.text[at(position)] & 15
+            number, unit, stem_stop = number + digit * unit, unit * 10, position if digit else stem_stop
+        stem_stops[name], numbers[name] = stem_stop, number

@@ -26,6 +26,7 @@ from miner.store.columns import Columns, join
 from miner.store.compression import compress
 from miner.store.expiry import expired, holds_older
 from miner.store.intervals import Interval
+from miner.store.names import Names
 from miner.store.schedules import SCHEDULES, aligned_runs, compression_count
 from miner.store.window import Window
 from miner.times import Time, parse_time
@@ -34,7 +35,7 @@ _BATCH = 1 << 16
 _TAIL_GROWTH = 3
 _MOST_UNSETTLED = 2
 _SIGNATURE = b"pbv2"
-_Saved = tuple[int | None, int | None, Schedule, Rule, int, list[bytes]]
+_Saved = tuple[int | None, int | None, Schedule, Rule, int, list[bytes], list[str], dict[str, list[str]]]
 
 
 class PBV:
@@ -61,7 +62,7 @@ class PBV:
         one_of("rule", rule, Rule)
         self.partition = partition
         self.blocks: tuple[Block, ...] = ()
-        self.catalog: Catalog | None = None  # it is no part of what is stored
+        self.catalog: Catalog | None = None
         # Hooks for a host: every sealed block in the order made, and a context around each compression.
         self.on_sealed: Callable[[Block], object] = lambda block: None
         self.around_compression: Callable[[], AbstractContextManager[Any]] = nullcontext
@@ -221,7 +222,9 @@ class PBV:
     def to_bytes(self) -> bytes:
         limits = (None, self.share) if self._budget.in_columns else (self.share or None, None)
         blocks = list(map(stored.to_bytes, self.blocks))
-        body = msgspec.msgpack.encode((*limits, self._schedule, self._rule, self.partition, blocks))
+        body = msgspec.msgpack.encode(
+            (*limits, self._schedule, self._rule, self.partition, blocks, *_spelled(self.catalog))
+        )
         return _SIGNATURE + zlib.crc32(body).to_bytes(4) + body
 
     @classmethod
@@ -230,15 +233,21 @@ class PBV:
         try:
             if data[:8] != _SIGNATURE + zlib.crc32(body := data[8:]).to_bytes(4):
                 raise Damaged("their start or checksum is wrong")
-            max_bytes, max_columns, schedule, rule, partition, blocks = msgspec.msgpack.decode(
+            max_bytes, max_columns, schedule, rule, partition, blocks, items, fields = msgspec.msgpack.decode(
                 body, type=_Saved
             )
             pbv = cls(max_bytes, max_columns, schedule, rule, partition=partition)
             pbv.restore(list(map(stored.from_bytes, blocks)))
+            if any(len(values) != len(items) for values in fields.values()):
+                raise Damaged("the catalog's columns differ in length")
         except (Damaged, msgspec.DecodeError) as error:
             raise InvalidInput(
                 f"These are not the bytes of PBV.to_bytes, or not all of them: {error}."
             ) from None
+        if fields:
+            pbv.catalog = Catalog(
+                Names.of(items), {name: Names.of(values) for name, values in fields.items()}
+            )
         return pbv
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -322,6 +331,12 @@ class PBV:
                 self._put(slice(index, index + 1), expired(block, before_us))
         for run in reversed(aligned_runs(self._sealed, lambda blocks: all(one.is_spent for one in blocks))):
             self._put(run, compress(self._sealed[run], 0, self._rule, compression_count(self._sealed[run])))
+
+
+def _spelled(catalog: Catalog | None) -> tuple[list[str], dict[str, list[str]]]:
+    items, fields = catalog or (Names.of([]), {})
+    rows = np.arange(items.size)
+    return items.decode(rows), {name: values.decode(rows) for name, values in fields.items()}
 
 
 def _per_basket(values: Iterable[Any] | None, name: str, baskets: Sequence[object]) -> list[Any] | None:

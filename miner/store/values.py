@@ -12,6 +12,7 @@ from miner.arrays import Floats, Int32s, Int64s, bounds_of, sizes_of
 from miner.errors import InvalidInput
 from miner.store.columns import Columns, basket_hashes, transactions
 from miner.store.fields import field_values
+from miner.store.ids import combined
 from miner.store.names import Names
 
 
@@ -33,7 +34,7 @@ class Values(NamedTuple):
 
     def id_hashes(self) -> Int64s:
         """For each record, the hash of its first value. It is 0 if there is none, or that is empty."""
-        return self.firsts(np.where(self.names.lengths > 0, self.names.hashes(), 0), 0)
+        return self.firsts(np.where(self.names.lengths > 0, self.names.serials(), 0), 0)
 
     def owners(self, entries: Int64s) -> Int64s:
         """The records that these entries of `ids` belong to."""
@@ -66,8 +67,7 @@ def columns_of_values(fields: Mapping[str, Values]) -> Columns:
 def baskets_of(id_hashes: Sequence[Int64s], times: Int64s, window_us: int) -> Int64s:
     """`Columns.baskets`: equal for records that agree in each id and, if there is a window, lie in one."""
     parts = [*id_hashes, times // window_us] if window_us else id_hashes
-    text = np.column_stack(parts).astype("<i8", copy=False).view(np.uint8).ravel()
-    return basket_hashes(Names.end_to_end(text, np.full(len(times), 8 * len(parts))).hashes())
+    return basket_hashes(reduce(combined, reversed(parts)))
 
 
 def bin_edges(edges: Iterable[str | float], field: str) -> tuple[float, ...]:

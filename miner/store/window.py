@@ -11,7 +11,7 @@ from miner.arrays import Bools
 from miner.lazy import lazy
 from miner.store.block import Block, Range, losses_of
 from miner.store.catalog import Catalog
-from miner.store.columns import Columns
+from miner.store.columns import Columns, Parts
 from miner.store.intervals import BEGINNING, END, Interval, at_or_after
 
 
@@ -47,18 +47,13 @@ class Window:
             self.snapshot, interval, catalog=self.catalog, fields=self.fields, cutoff_us=self.cutoff_us
         )
 
-    def with_catalog(self, catalog: Catalog) -> "Window":
-        return Window(
-            self.snapshot, self.interval, catalog=catalog, fields=self.fields, cutoff_us=self.cutoff_us
-        )
-
     @lazy
     def transactions(self) -> int:
         """Before any grouping or filter. An estimate only if the interval ends inside compressed history."""
         total = sum(block.transactions for block in self.blocks if self.holds_all(block))
         for block in self.blocks:
             if not self.holds_all(block):
-                columns = block.offsets_and_times()
+                columns = block.columns.unpack(Parts.OFFSETS, some=self.extent_in(block))
                 total += int(columns.weights @ self.holds(block, columns))
         return total
 
@@ -126,6 +121,12 @@ class Window:
         return at_or_after(self.low, block.partition, columns) & ~at_or_after(
             self.high, block.partition, columns
         )
+
+    def extent_in(self, block: Block) -> slice:
+        """The block's columns from the first to the last whose time may lie in the interval."""
+        times = block.columns.unpack_times()
+        inside = np.flatnonzero((times >= self.low[0]) & (times <= self.high[0]))
+        return slice(int(inside[0]), int(inside[-1]) + 1) if len(inside) else slice(0, 0)
 
     def _overlaps(self, block: Block) -> bool:
         # An interval by number can end among the transactions that the column at `high` stands for.
