@@ -5,14 +5,13 @@ import shlex
 from collections import Counter, defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import combinations
-from statistics import median
 
 import duckdb
 
 from tests.benchmarks import streaming
 from tests.benchmarks.measuring import table, times
 
-RECORDS = 1_500_000
+RECORDS = 3_000_000
 LEAST_PAIR_COUNT = {"all": 20, "store": 5, "category": 200}
 LOG_FIELDS = ("Label", "Type", "Component", "Level", "EventId")
 ROOM = ("--memory", "1GiB")
@@ -140,14 +139,8 @@ def event_ingest(_folder):
         for name, (flags, records) in shapes().items():
             with deploy() as source:
                 streaming.fill(source, records, RECORDS)
-                rounds = [
-                    (
-                        streaming._peer(source, "loads", RECORDS),
-                        streaming._rate(deploy, source, *flags.split(" ")),
-                    )
-                    for _ in range(2)
-                ]
-            loads, ours = map(median, zip(*rounds, strict=True))
+                loads = streaming._peer(source, "loads", RECORDS)
+                ours = streaming._rate(deploy, source, *flags.split(" "))
             row(name, round(ours), round(loads), times(ours / loads))
 
 

@@ -159,7 +159,8 @@ def _rate(deploy, source, *flags, long_query_after=0):
     """A new worker's rate between the first and the last scrape at which it is part of the way through."""
     total, marks = sum(source.cluster.ends(source.topics.input).values()), []
     with deploy(topic=source.topics.input) as deployment:
-        worker = deployment.start(*BUDGET, *flags, *(("--memory", "128MiB") if long_query_after else ()))
+        budget = () if "--memory" in flags else ("--memory", "128MiB") if long_query_after else BUDGET
+        worker = deployment.start(*budget, *flags)
         if long_query_after:
             wait_until(
                 lambda: (

@@ -5,7 +5,7 @@ A value that has no such form does not spoil its record, since it may well lie i
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence
 from importlib import import_module
 from typing import Any
 
@@ -115,7 +115,7 @@ def _message(message: Any, time_steps: list[str]) -> Any:
         if field.message_type and field.message_type.GetOptions().map_entry:
             inner = field.message_type.fields_by_name["value"]
             record[field.name] = {str(key): _value(inner, value[key], rest[1:]) for key in value}
-        elif field.is_repeated:
+        elif isinstance(value, MutableSequence):
             record[field.name] = [_value(field, one, rest) for one in value]
         elif (
             message.HasField(field.name) if field.has_presence else value or not (on_time_path or value == "")
