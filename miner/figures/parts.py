@@ -87,4 +87,4 @@ def support_bounds(row: Row, prefix: str = "") -> tuple[float, float]:
 
 
 def first_of(shown: int, rows: Rows) -> str:
-    return f" The picture has the first {shown:,} of {len(rows):,} results." if shown < len(rows) else ""
+    return f" The picture has the first {shown:,} results." if shown < len(rows) else ""

@@ -14,6 +14,7 @@ from miner.scan.scan import Scan
 
 if TYPE_CHECKING:
     import pandas
+    import plotly.graph_objects
     import pyarrow as pa
 
 _BATCH = 4096
@@ -102,6 +103,13 @@ class Results(Sequence[Row]):
                 frame[name] = column.to_list(self._order)
         first = next((names for key, names in _MLXTEND_FIRST.items() if key in frame), ())
         return pandas.DataFrame({name: frame[name] for name in first} | frame, copy=False)
+
+    def plot(self) -> "plotly.graph_objects.Figure":
+        """The first results as the explorer draws them. A notebook shows the figure."""
+        from miner.figures.notebook import plot
+
+        rows = [row for batch in self._batches(self._order[:_BATCH]) for row in batch.to_pylist()]
+        return plot(self._row.__name__, rows, self.exact)
 
     def _batches(self, rows: Int64s) -> list["pa.RecordBatch"]:
         import pyarrow as pa
