@@ -7,6 +7,7 @@ from tests.benchmarks import (
     accuracy,
     chart,
     events,
+    explorer,
     export,
     itemsets,
     operations,
@@ -20,7 +21,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
-        *(waits.scaling, waits.library, waits.commands, export.export),
+        *(waits.scaling, waits.library, waits.commands, export.export, explorer.explorer),
         *(operations.operations, operations.memory),
         *(events.events, events.event_ingest),
         *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),

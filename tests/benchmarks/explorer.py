@@ -21,8 +21,8 @@ _MOVED = f"""async (step) => {{
     const slider = document.querySelector("input[type=range]"), started = performance.now();
     slider.valueAsNumber += step;
     slider.dispatchEvent(new Event("input"));
-    await new Promise(asked =>
-        new MutationObserver(asked).observe(document.getElementById("answer"), {{attributeFilter: ["aria-busy"]}}));
+    const answer = document.getElementById("answer");
+    await new Promise(asked => new MutationObserver(asked).observe(answer, {{attributes: true}}));
     return await ({_DRAWN})() - started;
 }}"""
 

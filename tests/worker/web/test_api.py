@@ -12,6 +12,8 @@ from functools import partial
 from http.client import HTTPConnection
 
 import pytest
+import schemathesis
+from hypothesis import given, settings
 
 from schemas.limits import MAX_REQUEST_BYTES
 from tests.broker.forking import run_forked
@@ -171,3 +173,23 @@ def test_a_link_holds_only_a_token_that_was_made_up(site):
 def test_other_commands_load_nothing_for_the_web():
     code = "import sys, worker.cli; print({'plotly', 'starlette', 'uvicorn'} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+@pytest.mark.parametrize(("method", "path"), OPERATIONS)
+def test_schemathesis_finds_the_server_true_to_its_document(site, method, path):
+    # A schema cannot say that an interval must end after it starts, and a timeout may be a microsecond.
+    checks = {
+        "positive_data_acceptance": {"expected-statuses": ["200", "400", "422", "504"]},
+        "not_a_server_error": {"expected-statuses": ["2xx", "4xx", "504"]},
+    }
+    config = schemathesis.Config.from_dict({"checks": checks})
+    operation = schemathesis.openapi.from_url(f"{site.url}openapi.json", config=config)[path][method]
+    modes = schemathesis.GenerationMode
+    for mode in modes if method == "POST" else [modes.POSITIVE]:
+
+        @given(operation.as_strategy(generation_mode=mode))
+        @settings(max_examples=20)
+        def check(case):
+            case.call_and_validate(headers={"Authorization": f"Bearer {site.token}"})
+
+        check()
