@@ -59,6 +59,7 @@ Prune = Annotated[
     bool | None,
     about("Keeps what is significant and adds to every simpler result. On unless a threshold is given."),
 ]
+Exclude = Annotated[Basket, about("Removes these items before mining.", "ITEM,ITEM")]
 Kind = Literal["closed", "frequent", "maximal"]
 
 
@@ -114,6 +115,7 @@ class Recommend(Question, kw_only=True, tag="recommend"):
 
     basket: Annotated[Basket, about("What the customer has so far.", "ITEM,ITEM")]
     limit: Annotated[int | None, about("The most results.", "N|all")] = 10
+    exclude: Exclude = field(default_factory=list)
     per: Per = "transaction"
 
 
@@ -141,9 +143,7 @@ class Search(Question, kw_only=True):
     include: Annotated[Basket, about("Only results with all of these items.", "ITEM,ITEM")] = field(
         default_factory=list
     )
-    exclude: Annotated[Basket, about("Removes these items before mining.", "ITEM,ITEM")] = field(
-        default_factory=list
-    )
+    exclude: Exclude = field(default_factory=list)
 
 
 class Itemsets(Search, kw_only=True, tag="itemsets"):

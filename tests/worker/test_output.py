@@ -32,6 +32,10 @@ QUESTIONS = [
     {"type": "support", "itemsets": [["=1+1"], ["none"]]},
     {"type": "support", "itemsets": [["=1+1"], ["crème"]], "step": "1m"},
     {"type": "compare", "min_count": 20, "interval": {"from": 100}, "baseline": {"to": 100}},
+    {"type": "compare", "where": {"items": "crème"}},
+    {"type": "rules"},
+    {"type": "recommend", "basket": ["crème"], "accuracy": "rough"},
+    {"type": "funnel", "steps": ["=1+1", "crème", "none"], "accuracy": "rough"},
     {"type": "status"},
 ]
 

@@ -9,7 +9,7 @@ import msgspec
 import miner
 from miner import Control, Window
 from miner.durations import SECOND, parse_duration
-from miner.host import Block, Interval, memory_wanted
+from miner.host import Block, Interval, baseline_window, memory_wanted
 from miner.times import parse_time
 from schemas import request as messages
 from worker import clock
@@ -46,13 +46,8 @@ class Asking:
         self._cutoff_us = None
         if limits.retention_us is not None:
             self._cutoff_us = (clock.now_us() - limits.retention_us) // SECOND * SECOND
-        intervals = []
-        if isinstance(request, messages.Question):
-            intervals.append(_interval("interval", request.interval, asked_at_us))
-        if isinstance(request, messages.Compare) and isinstance(request.baseline, messages.Interval):
-            intervals.append(_interval("baseline", request.baseline, asked_at_us))
-        self._windows = self._windows_in(
-            [block for held in self._snapshot.values() for block in held], intervals
+        self._windows = (
+            self._find_windows(request, asked_at_us) if isinstance(request, messages.Question) else []
         )
         self._rereads = getattr(request, "accuracy", "") == "exact" and not all(
             w.exact for w in self._windows
@@ -63,6 +58,8 @@ class Asking:
         """With less than it wants, a question takes more passes. But sequences would be sampled."""
         are_sequences, threads = isinstance(self._request, messages.Sequences), self._limits.threads or 1
         wanted = sum(memory_wanted(window, threads, are_sequences) for window in self._windows)
+        if isinstance(self._request, messages.Compare) and len(self._windows) == 1:
+            wanted *= 2
         if self._rereads:
             wanted <<= max(window.deepest_level for window in self._windows)
         return Need(wanted, is_firm=are_sequences or self._rereads)
@@ -83,19 +80,28 @@ class Asking:
         more = {"rejected": self._windows[0].rejected, "notes": list(results.notes)}
         return Answer.of(facts | more, results.to_arrow(), time.monotonic() - started_s)
 
+    def _find_windows(self, request: messages.Question, asked_at_us: int) -> list[Window]:
+        """The interval's, and the baseline's unless that lies within it."""
+        blocks = [block for held in self._snapshot.values() for block in held]
+        (window,) = self._windows_in(blocks, [_interval("interval", request.interval, asked_at_us)])
+        if not isinstance(request, messages.Compare):
+            return [window]
+        if isinstance(request.baseline, messages.Interval):
+            return [window, window.during(_interval("baseline", request.baseline, asked_at_us))]
+        baseline = baseline_window(window, request.baseline, bool(request.where or request.baseline_where))
+        return [window] if baseline is window else [window, baseline]
+
     def _ask(
         self, request: messages.AnyQuestion, windows: list[Window], control: Control
     ) -> "miner.Results[Any]":
         given = msgspec.to_builtins(request)
         options = {name: value for name, value in given.items() if name not in _NOT_FOR_THE_MINER}
         if isinstance(request, messages.Search | messages.Recommend):
-            options |= {"limit": request.limit, "threads": self._limits.threads}
-        if request.accuracy == "rough" and not isinstance(request, messages.Support):
+            options["limit"] = request.limit
+        if request.accuracy == "rough":
             options["accuracy"] = "rough"
-        if given.get("baseline") == "previous":
-            options["baseline"] = "previous"
         question: Callable[..., miner.Results[Any]] = getattr(miner, request.type)
-        return question(*windows, control=control, **options)
+        return question(*windows, control=control, threads=self._limits.threads, **options)
 
     def _exact_windows(self, control: Control) -> list[Window]:
         """What is read again comes out of the request's share of the memory, and may take most of it."""

@@ -29,6 +29,20 @@ def test_lines_are_read_again_with_their_baskets_and_fields(deployment):
     assert reply["exact"]
 
 
+def test_every_kind_of_baseline_is_read_again_too(deployment):
+    deployment.start("--max-columns", "1024")
+    deployment.send({"items": order, "timestamp": number} for number, order in enumerate(ORDERS))
+    asked = {"interval": {"from": 2000}, "accuracy": "exact", "min_count": 50}
+    without_p0 = sum("p0" not in order for order in ORDERS[2000:])
+    for fields, size in (
+        ({}, 2000),
+        ({"baseline": "previous"}, 999),
+        ({"where": {"items": "p0"}}, without_p0),
+    ):
+        reply = deployment.client.query("compare", **asked, **fields)
+        assert (reply["exact"], reply["baseline_transactions"]) == (True, size)
+
+
 def test_what_is_read_again_has_a_limit(deployment):
     deployment.start("--max-columns", "1024", "--replay-memory", "10KiB")
     deployment.send(ORDERS)

@@ -2,8 +2,11 @@
 
 import json
 import shlex
+import threading
 import time
+from contextlib import contextmanager
 from datetime import datetime
+from itertools import count
 
 import jsonschema
 import pytest
@@ -11,24 +14,25 @@ import pytest
 from schemas.documents import documents
 from schemas.limits import MAX_WATCHES
 from tests.broker.deployment import Deployment
+from tests.miner.strategies import shop
 from tests.waiting import wait_until
 from tests.worker.serving.altered import SAME_MEMBER, altered
 from worker import RequestError
 
 
-def updates(deployment, count=0):
-    records = deployment.replies(count, deployment.topics.updates)
+def updates(deployment, records=0):
+    records = deployment.replies(records, deployment.topics.updates)
     found = [json.loads(record.value()) for record in records]
     assert [record.key().decode() for record in records] == [update["watch"] for update in found]
     return found
 
 
-def pass_ticks(workers, count):
+def pass_ticks(workers, more):
     def ticks():
         return sum(worker.metric("pbv_watch_ticks_total") for worker in workers)
 
-    goal = ticks() + count
-    wait_until(lambda: ticks() >= goal, f"{count} ticks", 120)
+    goal = ticks() + more
+    wait_until(lambda: ticks() >= goal, f"{more} ticks", 120)
 
 
 def changes(found):
@@ -128,3 +132,48 @@ def test_a_watch_that_fails_later_says_so_once_and_again_when_it_recovers(real, 
     real.client.query("watch", name="w", every="50ms", request={"min_count": 2, "accuracy": "rough"})
     assert updates(real, 2)[1]["status"] == "ok"
     wait_until(lambda: not worker.metric("pbv_watch_failing"), "the metric")
+
+
+@contextmanager
+def steady_stream(deployment):
+    done = threading.Event()
+
+    def send():
+        for seed in count():
+            deployment.send(shop(40, seed))
+            if done.wait(0.02):
+                return
+
+    (sender := threading.Thread(target=send)).start()
+    yield
+    done.set()
+    sender.join()
+
+
+def test_a_steady_stream_raises_no_alarm_and_a_spike_does_at_once_also_after_a_kill(real, quick_ticks):
+    def spike(*items):
+        real.send([[*basket, *items] for basket in shop(1500, seed=-1)])
+        return time.time()
+
+    def update_with(item):
+        return next((one for one in updates(real) if any(item in new["items"] for new in one["added"])), None)
+
+    workers = [real.spawn(**quick_ticks) for _ in range(2)]
+    wait_until(lambda: all(worker.is_ready() and worker.partitions() for worker in workers), "both workers")
+    with steady_stream(real):
+        recent = {"type": "compare", "interval": {"last_transactions": 300}, "baseline": "previous"}
+        real.client.query("watch", name="alert", every="20ms", request=recent)
+        pass_ticks(workers, 200)
+        assert updates(real) == []
+        rising = {"type": "compare", "interval": {"from": time.time()}, "min_growth": 3}
+        real.client.query("watch", name="alert", every="1s", request=rising)
+        planted_at = spike("disk", "full")
+        update = wait_until(lambda: update_with("disk"), "the first spike")
+        assert datetime.fromisoformat(update["tick"]).timestamp() <= planted_at + 2
+        (runner,) = (worker for worker in workers if worker.samples("pbv_watch_results"))
+        (other,) = set(workers) - {runner}
+        runner.kill()
+        spike("link", "down")
+        update = wait_until(lambda: update_with("link"), "the second spike")
+        assert other.metric("pbv_watch_ticks_total") <= 2
+        assert not any("disk" in new["items"] for new in update["added"])
