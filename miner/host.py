@@ -6,7 +6,7 @@ from miner.scan.memory import memory_wanted
 from miner.search.control import thread_count
 from miner.store import format_1, stored
 from miner.store.block import Block, Range, aligned_stop, cut, merge_point, merge_ranges
-from miner.store.budget import MIN_BYTES, MIN_COLUMNS
+from miner.store.budget import MIN_BYTES, MIN_COLUMNS, Budget
 from miner.store.catalog import Catalog
 from miner.store.columns import Columns, Parts, join
 from miner.store.compression import compress
@@ -18,6 +18,7 @@ __all__ = [
     "MIN_BYTES",
     "MIN_COLUMNS",
     "Block",
+    "Budget",
     "Catalog",
     "Columns",
     "Damaged",

@@ -24,5 +24,6 @@ class Settings:
     max_columns: int | None = None
     schedule: Schedule = "tilted"
     rule: Rule = "balanced"
+    allow_changed_fields: bool = False
     metrics_address: tuple[str, int] = ("127.0.0.1", 9464)
     limits: Limits = field(default_factory=Limits)

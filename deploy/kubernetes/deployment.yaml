@@ -48,9 +48,8 @@ spec:
             - {name: PBV_KAFKA_CONFIG, value: /etc/pbv/kafka.properties}
             - {name: PBV_LOG_FORMAT, value: json}
             - {name: PBV_MEMORY, value: 256MiB}
-            - {name: PBV_REPLAY_MEMORY, value: 128MiB}
-            - {name: PBV_MAX_QUERIES, value: "2"}
-            # The default is every core of the node, whatever the pod's share.
+            - {name: PBV_QUERY_MEMORY, value: 512MiB}
+            # Without a limit on CPU, the default is every core of the node.
             - {name: PBV_THREADS, value: "2"}
           resources:
             requests:
@@ -58,8 +57,8 @@ spec:
               # 250 MiB + 1.5 x PBV_MEMORY
               memory: 640Mi
             limits:
-              # The request + PBV_MAX_QUERIES x 13 x (PBV_MEMORY + PBV_REPLAY_MEMORY)
-              memory: 10624Mi
+              # 500 MiB + 2 x PBV_MEMORY + PBV_QUERY_MEMORY
+              memory: 1536Mi
           ports:
             - {name: metrics, containerPort: 9464}
           # /healthz answers while the worker compiles and restores, so a long restore is never cut short.

@@ -19,7 +19,7 @@ groups:
           summary: "Worker {{ $labels.instance }} does not answer."
           action: >-
             Read its last log line, which names the cause. If it was killed for memory, raise its limit or
-            lower --max-queries. The other workers take over its partitions.
+            lower --query-memory. The other workers take over its partitions.
 
       - alert: PbvNothingIngested
         expr: |

@@ -24,6 +24,7 @@ SECTIONS = {
         *(waits.scaling, waits.library, waits.commands, export.export, explorer.explorer),
         *(operations.operations, operations.memory),
         *(events.events, events.event_ingest),
+        streaming.second_worker,
         *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),
     )
 }

@@ -19,6 +19,7 @@ from tests.benchmarks.measuring import ms, table, times
 from tests.broker.choice import running_broker
 from tests.broker.deployment import ROOT, Deployment
 from tests.waiting import wait_until
+from tests.worker.kafka.expected import shared_out
 from worker.kafka.connection import produce
 
 RECORDS = 4_000_000
@@ -49,7 +50,7 @@ def kafka():
     """Yields the function that makes a deployment."""
     with tempfile.TemporaryDirectory() as folder, running_broker(Path(folder)) as broker:
         assert broker.real, "The benchmarks need real Kafka."
-        yield lambda **options: Deployment(broker, folder, **options)
+        yield lambda **options: Deployment(broker, folder, lifelike=True, **options)
 
 
 def fill(deployment, records, total=RECORDS):
@@ -142,6 +143,29 @@ def latency(_folder):
         ),
     ):
         row(label, ms(median(seconds)), ms(_p99(seconds)), ratio)
+
+
+def second_worker(_folder):
+    """A client sends a record to each partition and asks at once."""
+    row = table("Send, then ask", "Workers", "Median ms", "99th percentile ms", "Checkpoint records a second")
+    with kafka() as deploy, deploy() as deployment:
+
+        def written():
+            return sum(deployment.cluster.ends(deployment.topics.checkpoints).values())
+
+        def trip():
+            deployment.send([["a", "b"]] * deployment.partitions)
+            started = time.perf_counter()
+            deployment.client.query(**SMALL_REQUEST)
+            return time.perf_counter() - started
+
+        for workers in (1, 2):
+            deployment.start()
+            wait_until(lambda: shared_out(deployment.workers), "the rebalance")
+            before, started = written(), time.perf_counter()
+            seconds = [trip() for _ in range(2 * TRIPS)][TRIPS:]
+            rate = (written() - before) / (time.perf_counter() - started)
+            row(str(workers), ms(median(seconds)), ms(_p99(seconds)), round(rate))
 
 
 def _p99(seconds):

@@ -8,7 +8,7 @@ import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from tests.broker.local import SESSION_TIMEOUT_MS, LocalKafka
+from tests.broker.local import JAVA, SESSION_TIMEOUT_MS, LocalKafka
 from worker.kafka import embedded
 
 VARIABLE = "PBV_TEST_BROKER"
@@ -48,7 +48,7 @@ def running_broker(folder):
         with _container() as container:
             yield Broker(container.get_bootstrap_server())
     elif choice == "maven":
-        with LocalKafka(folder) as kafka:
+        with LocalKafka(folder, java=JAVA) as kafka:
             yield Broker.local(kafka.address)
     else:
         with embedded.embedded_broker() as address:

@@ -11,7 +11,7 @@ from confluent_kafka import TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.broker.forking import Forked, run_forked
+from tests.broker.forking import Forked, run_forked, started
 from tests.broker.local import free_port
 from tests.broker.trickle import Trickle
 from tests.waiting import wait_until
@@ -25,7 +25,7 @@ PBV = [sys.executable, "-m", "worker"]
 
 
 class WorkerProcess:
-    def __init__(self, command, log_path, env=None, launch=Forked):
+    def __init__(self, command, log_path, launch, env=None):
         self.port, self._log_path = free_port(), log_path
         command = [*command, "--metrics-address", f"127.0.0.1:{self.port}"]
         self.process = launch(command, stdout=log_path, stderr=log_path, env=env)
@@ -66,7 +66,7 @@ class WorkerProcess:
         self.process.send_signal(number)
 
     def exit_code(self):
-        return self.process.wait(120)
+        return self.process.wait(60)
 
     def stop(self):
         self.signal(signal.SIGTERM)
@@ -78,8 +78,12 @@ class WorkerProcess:
 
 
 class Deployment:
-    def __init__(self, broker, folder, partitions=3, topic_settings=None, topic=None):
-        """Deployments that are given the same `topic` share their input and nothing else."""
+    def __init__(self, broker, folder, partitions=3, topic_settings=None, topic=None, lifelike=False):
+        """Deployments that are given the same `topic` share their input and nothing else.
+
+        Workers of a `lifelike` one, which is for measuring, start and wait for their groups as a user's do.
+        """
+        self._lifelike = lifelike
         name = f"t{uuid.uuid4().hex[:8]}"
         self.broker, self.folder, self.workers = broker, Path(folder), []
         self.topics = Topics(topic or f"{name}.input", name)
@@ -112,6 +116,7 @@ class Deployment:
     def spawn(self, *flags, program=("worker",), **options):
         """`program` is a module with its first arguments."""
         log_path = self.folder / f"{self.topics.name}-{len(self.workers)}.log"
+        options.setdefault("launch", started if self._lifelike else Forked)
         command = [*program, "run", *self.flags, *self._quick_groups(), *flags]
         self.workers.append(WorkerProcess(command, log_path, **options))
         return self.workers[-1]
@@ -193,7 +198,11 @@ class Deployment:
     def _quick_groups(self):
         """These only save waiting for a group to notice that a worker has come or gone."""
         timeout = f"session.timeout.ms={self.broker.session_timeout_ms}"
-        return ["-X", timeout, "-X", "heartbeat.interval.ms=200"] if self.broker.real else []
+        return (
+            ["-X", timeout, "-X", "heartbeat.interval.ms=200"]
+            if self.broker.real and not self._lifelike
+            else []
+        )
 
     def close(self):
         self.trickle.stop()

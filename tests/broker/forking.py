@@ -1,6 +1,6 @@
 """Runs `python -m MODULE` as a process that is forked from a warmed parent, which saves its start-up.
 
-The parent has imported the project and loaded its kernels. To test a start itself, use `subprocess`.
+The parent has imported the project and loaded its kernels. To test a start itself, use `started`.
 """
 
 import multiprocessing
@@ -48,6 +48,13 @@ class Forked:
 
     def kill(self):
         self.send_signal(signal.SIGKILL)
+
+
+def started(command, stdout, stderr, env=None, folder=Path(__file__).parents[2]):
+    """Takes the place of `Forked`, with a Python of its own."""
+    with stdout.open("a") as out, stderr.open("a") as errors:
+        command, env = [sys.executable, "-m", *command], os.environ | (env or {})
+        return subprocess.Popen(command, stdout=out, stderr=errors, cwd=folder, env=env)
 
 
 def run_forked(*command, input="", env=None):

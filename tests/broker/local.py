@@ -11,11 +11,12 @@ from pathlib import Path
 from tests.waiting import wait_until
 
 POM = Path(__file__).with_name("pom.xml")
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "pbv-worker")
 CLUSTER_ID = "cGJ2LXdvcmtlci10ZXN0cw"
-# A broker lives for minutes, so the optimising compiler and the verifier cost more than they give.
-JAVA = ["java", "-Xmx512m", "-Xmn96m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
-JAVA += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
-JAVA += ["-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+JAVA = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+# A test's broker lives for minutes, so the optimising compiler and the verifier cost more than they give.
+QUICK_JAVA = [*JAVA, "-Xmn96m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
+QUICK_JAVA += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
 SESSION_TIMEOUT_MS = 2000
 # Quick and strict: no waiting for more members, an eager log cleaner, and no topics by accident.
 SETTINGS = {
@@ -50,8 +51,7 @@ def free_port():
 
 
 def class_path():
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    jars = cache / "pbv-worker" / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
+    jars = CACHE / f"kafka-{zlib.crc32(POM.read_bytes()):08x}"
     if not (jars / "complete").exists():
         goal = ["dependency:copy-dependencies", f"-DoutputDirectory={jars}"]
         subprocess.run(["mvn", "--quiet", "--batch-mode", "--file", POM, *goal], check=True)
@@ -62,7 +62,8 @@ def class_path():
 class Node:
     """One broker, which is also a controller."""
 
-    def __init__(self, folder, port, properties):
+    def __init__(self, folder, port, properties, java):
+        self._java = java
         self.folder, self.port, self.logs = folder, port, folder / "logs"
         self.config = folder / "server.properties"
         folder.mkdir(parents=True, exist_ok=True)
@@ -71,7 +72,7 @@ class Node:
 
     def launch(self):
         with (self.folder / "broker.log").open("a") as log:
-            command = [*JAVA, "-cp", class_path(), "kafka.Kafka", self.config]
+            command = [*self._java, "-cp", class_path(), "kafka.Kafka", self.config]
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
     def wait(self):
@@ -94,7 +95,7 @@ class Node:
 class LocalKafka:
     """As on a stock cluster, a topic gets one replica unless it asks for more."""
 
-    def __init__(self, folder, protocol="PLAINTEXT", settings=None, format_args=(), nodes=1):
+    def __init__(self, folder, protocol="PLAINTEXT", settings=None, format_args=(), nodes=1, java=QUICK_JAVA):
         ports = {number: (free_port(), free_port()) for number in range(1, nodes + 1)}
         self.address = ",".join(f"127.0.0.1:{port}" for port, _ in ports.values())
         common = SETTINGS | {
@@ -110,7 +111,7 @@ class LocalKafka:
         for number, (port, controller) in ports.items():
             listeners = f"CLIENTS://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}"
             own = {"node.id": number, "listeners": listeners}
-            self.nodes.append(Node(Path(folder) / f"broker-{number}", port, common | own))
+            self.nodes.append(Node(Path(folder) / f"broker-{number}", port, common | own, java))
         self._format(format_args)
 
     def start(self):
@@ -134,7 +135,7 @@ class LocalKafka:
         """The others copy the first node's folder, which saves starting Java for each."""
         first, *others = self.nodes
         tool = ["kafka.tools.StorageTool", "format", "-t", CLUSTER_ID, "-c", first.config, *arguments]
-        subprocess.run([*JAVA, "-cp", class_path(), *tool], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*QUICK_JAVA, "-cp", class_path(), *tool], check=True, stdout=subprocess.DEVNULL)
         for number, node in enumerate(others, 2):
             shutil.copytree(first.logs, node.logs)
             (node.logs / "meta.properties").write_text(

@@ -24,7 +24,7 @@ RUN = typer.main.get_command(app).commands["run"]
 SERVE = typer.main.get_command(app).commands["serve"]
 EXPLORER = load("kubernetes/explorer.yaml")["spec"]["template"]
 
-IDLE_BYTES, INGEST_FACTOR, QUERY_FACTOR = 250 << 20, 1.5, 13
+IDLE_BYTES, INGEST_FACTOR = 250 << 20, 1.5
 
 
 def compose_command():
@@ -105,12 +105,12 @@ def test_run_accepts_the_arguments_and_values(arguments, variables, monkeypatch)
 
 
 def test_the_pods_memory_follows_its_budget():
-    memory, replay = (parse_size(POD_VARIABLES[name], name) for name in ("PBV_MEMORY", "PBV_REPLAY_MEMORY"))
+    memory, queries = (parse_size(POD_VARIABLES[name], name) for name in ("PBV_MEMORY", "PBV_QUERY_MEMORY"))
     request, limit = (
         parse_size(CONTAINER["resources"][kind]["memory"] + "B", kind) for kind in ("requests", "limits")
     )
     assert request >= IDLE_BYTES + INGEST_FACTOR * memory
-    assert limit >= request + int(POD_VARIABLES["PBV_MAX_QUERIES"]) * QUERY_FACTOR * (memory + replay)
+    assert 2 * IDLE_BYTES + 2 * memory + queries <= limit < 2 << 30
 
 
 def test_the_pod_fits_the_image_and_every_selector_finds_it():

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
-from worker.checkpoints import truncations
 from worker.checkpoints.format import parse_key
+from worker.checkpoints.notes import decode_note
 from worker.checkpoints.state import State
 from worker.errors import Unavailable
 from worker.kafka.connection import Connection, is_end, poll_batch
@@ -70,8 +70,8 @@ class Follower:
         key = message.key() or b""
         if parsed := parse_key(key):
             self._state.ledger(parsed[0].partition).read(*parsed, message.value())
-        elif truncated := truncations.parse_key(key):
-            self._state.truncate(*truncated)
+        elif note := decode_note(key, message.value() or b""):
+            self._state.note(note)
         else:
             log.warning("Offset %s of %s is not a checkpoint. It is ignored.", message.offset(), self._topic)
 

@@ -47,9 +47,8 @@ def _write(
     if not partitions:
         return False
     writer = Writer(producer, topics.checkpoints, partitions, state, metrics)
-    for partition, ranges in list(state.truncated.items()):
-        for extent in ranges:
-            writer.write_truncation(partition, extent)
+    for note in state.notes():
+        writer.write_note(note)
     for block in state.history():
         writer.write(block)
     while keep_trying():

@@ -3,11 +3,11 @@
 import threading
 import time
 
-from miner.store.block import Block, Range, merge_ranges
-from miner.store.pbv import PBV
+from miner import PBV
+from miner.host import Block, Range, merge_ranges
 from worker.checkpoints.format import Origin
 from worker.checkpoints.ledger import Ledger
-from worker.checkpoints.truncations import marked
+from worker.checkpoints.notes import FieldFlags, Note, Shares, Truncation, with_truncations
 from worker.clock import Clock
 
 Snapshot = dict[int, tuple[Block, ...]]
@@ -31,11 +31,14 @@ class State:
         self.changed = threading.Condition()
         self.owned: dict[int, PBV] = {}
         self.truncated: dict[int, tuple[Range, ...]] = {}
+        self.field_flags: FieldFlags | None = None
+        self.shares = Shares()
         self.checkpointed_at = 0.0
         self.checkpoints_lost = False  # the topic was deleted or cut short
         self._clock = clock
         self._ledgers: dict[int, Ledger] = {}
         self._ahead: Snapshot = {}
+        self._reached: dict[int, int] = {}
         self.see_ends(ends)
 
     def see_ends(self, ends: dict[int, int]) -> None:
@@ -53,6 +56,18 @@ class State:
                 self._ledgers[partition] = Ledger(partition, self.origin)
             return self._ledgers[partition]
 
+    def reach(self, pbv: PBV, offset: int) -> None:
+        """An owned PBV has done all that the records before this offset called for."""
+        with self.changed:
+            if self.owned.get(pbv.partition) is pbv:
+                self._reached[pbv.partition] = max(self._reached.get(pbv.partition, 0), offset)
+                self.changed.notify_all()
+
+    def disown(self, partition: int) -> None:
+        with self.changed:
+            self.run_ahead(partition, self.owned.pop(partition).blocks)
+            self._reached.pop(partition, None)
+
     def run_ahead(self, partition: int, blocks: tuple[Block, ...]) -> None:
         """Answers from these blocks until the ledger gets as far."""
         with self.changed:
@@ -68,16 +83,29 @@ class State:
                 if blocks[-1].stop > self.ledger(partition).end
             }
 
-    def truncate(self, partition: int, extent: Range) -> None:
+    def note(self, note: Note) -> None:
         with self.changed:
-            self.truncated[partition] = merge_ranges([*self.truncated.get(partition, ()), extent])
+            if isinstance(note, FieldFlags):
+                self.field_flags = note
+            elif isinstance(note, Shares):
+                self.shares = max(self.shares, note)
+            else:
+                known = self.truncated.get(note.partition, ())
+                self.truncated[note.partition] = merge_ranges([*known, (note.start, note.stop)])
+
+    def notes(self) -> list[Note]:
+        with self.changed:
+            cuts = [
+                Truncation(number, *extent) for number, ranges in self.truncated.items() for extent in ranges
+            ]
+            return [*cuts, self.shares, *filter(None, [self.field_flags])]
 
     def snapshot(self) -> Snapshot:
         with self.changed:
             snapshot = {partition: self._blocks(partition) for partition in self._partitions()}
             for partition in snapshot.keys() & self.truncated.keys():
                 ranges = self.truncated[partition]
-                snapshot[partition] = tuple(marked(block, ranges) for block in snapshot[partition])
+                snapshot[partition] = tuple(with_truncations(block, ranges) for block in snapshot[partition])
             return snapshot
 
     def history(self) -> list[Block]:
@@ -97,8 +125,7 @@ class State:
 
     def position(self, partition: int) -> int:
         with self.changed:
-            blocks = self._leading(partition)
-            return blocks[-1].stop if blocks else self.ledger(partition).end
+            return max(self._reached.get(partition, 0), self._followed_end(partition))
 
     def wait_for(self, ends: dict[int, int], timeout_s: float) -> bool:
         with self.changed:

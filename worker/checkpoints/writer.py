@@ -5,7 +5,8 @@ The steps, in the order that a crash can interrupt them:
 1. Dead letters are acknowledged before their batch enters the PBV.
 2. Each sealed or compressed block is sent as it is made. The producer keeps that order, so the topic always
    holds a state that the PBV once had, and the next owner makes the same blocks from there.
-3. Every tick, what the tail has gained is sent as a piece, or merged with earlier pieces.
+3. Every tick, unless blocks are being made, what the tail has gained is sent as a piece, or merged with
+   earlier pieces.
 4. Blocks that the ledger has seen superseded are tombstoned. It has them from the topic, which proves
    that their successors are stored.
 5. The group's offset is committed. It serves lag tools only.
@@ -16,11 +17,11 @@ from dataclasses import dataclass, field, replace
 
 from confluent_kafka import KafkaError, Message, Producer
 
-from miner.store.block import Block, Range, cut, merge_point
-from miner.store.pbv import PBV
+from miner import PBV
+from miner.host import Block, cut, merge_point
 from schemas.limits import MAX_RECORD_BYTES
-from worker.checkpoints import truncations
 from worker.checkpoints.format import encode
+from worker.checkpoints.notes import Note, encode_note
 from worker.checkpoints.state import State
 from worker.errors import Unavailable
 from worker.kafka.connection import Connection, produce
@@ -65,11 +66,12 @@ class Writer:
         for key, value in zip(block_id.keys(), values, strict=True):
             self._send(block.partition, key, value)
 
-    def write_truncation(self, partition: int, extent: Range) -> None:
-        self._send(partition, truncations.key_of(partition, extent), truncations.VALUE)
+    def write_note(self, note: Note) -> None:
+        self._send(0, *encode_note(note))
 
     def tick(self, pbv: PBV) -> None:
-        self._write_tail(pbv)
+        if pbv.settled:
+            self._write_tail(pbv)
         with self._state.changed:
             ledger = self._state.ledger(pbv.partition)
             garbage = ledger.take_garbage()

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from miner.choices import Rule, Schedule
+from miner.durations import SECOND, parse_duration
 from worker.cli.options import FieldOptions, KafkaOptions, RegistryOptions, setting
 from worker.engine.limits import LEAST_DEFAULT_MEMORY_BYTES, Limits
 from worker.errors import UsageError, WorkerError
@@ -48,6 +49,15 @@ class WorkerOptions:
         "tilted"
     )
     rule: Annotated[Rule, setting("--rule", "How a pair of columns becomes one.")] = "balanced"
+    retention: Annotated[
+        str | None,
+        setting(
+            "--retention", "History older than this is dropped.", metavar="DURATION", show_default="keep all"
+        ),
+    ] = None
+    allow_changed_fields: Annotated[
+        bool, setting("--allow-changed-fields", "Start on history that was read with other field paths.")
+    ] = False
     max_queries: Annotated[int, setting("--max-queries", "Requests answered at once.", min=1)] = (
         Limits.max_queries
     )
@@ -124,6 +134,7 @@ def _settings(
         max_columns=options.max_columns,
         schedule=options.schedule,
         rule=options.rule,
+        allow_changed_fields=options.allow_changed_fields,
         metrics_address=parse_address(options.metrics_address, "--metrics-address"),
         limits=_limits(options),
     )
@@ -137,7 +148,13 @@ def _limits(options: WorkerOptions) -> Limits:
         memory_bytes = parse_size(options.query_memory, "--query-memory")
     if memory_bytes < _LEAST_QUERY_MEMORY_BYTES:
         raise UsageError(f"--query-memory must be at least 16MiB, got {options.query_memory!r:.80}.")
+    retention_us = None if options.retention is None else parse_duration(options.retention, "--retention")
+    if retention_us is not None and retention_us < SECOND:
+        raise UsageError(
+            f"--retention must be a second or more, such as 400d, got {options.retention!r:.80}."
+        )
     return Limits(
+        retention_us=retention_us,
         max_queries=options.max_queries,
         threads=options.threads,
         memory_bytes=memory_bytes,

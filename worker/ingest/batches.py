@@ -1,6 +1,6 @@
 """Turns polled records into columns for each partition. Ingest and replay both read through this."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +24,7 @@ class Gain(NamedTuple):
 
     columns: Columns
     stop: int
+    rejected: Sequence[int] = ()  # offsets, of which those outside the gain do not count
 
 
 class Batch(NamedTuple):
@@ -55,10 +56,12 @@ class BatchReader:
         for partition, offset in zip(partitions[changes].tolist(), offsets[changes].tolist(), strict=True):
             stops[partition] = max(stops.get(partition, 0), offset + 1)
         gains, owners = {}, partitions[accepted]
+        refused = np.array([rejection.index for rejection in rejections], np.int64)
         for partition, position in positions.items():
             if stops.get(partition, 0) > position:
                 chosen = np.flatnonzero((owners == partition) & (columns.offsets >= position))
-                gains[partition] = Gain(columns.take(chosen), stops[partition])
+                refusals = offsets[refused[partitions[refused] == partition]].tolist()
+                gains[partition] = Gain(columns.take(chosen), stops[partition], refusals)
         rejected = [
             (records[rejection.index], rejection)
             for rejection in rejections

@@ -8,17 +8,18 @@ from dataclasses import dataclass
 
 from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
+from miner import PBV
 from miner.errors import Cancelled
 from miner.host import join
-from miner.store.pbv import PBV
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import TICK_S, Writer
 from worker.clock import Clock
 from worker.errors import Unavailable
-from worker.ingest.batches import BATCH_RECORDS, Batch, BatchReader
+from worker.ingest.batches import BATCH_RECORDS, Batch, BatchReader, Gain
 from worker.ingest.dead_letters import DeadLetters
 from worker.ingest.field_check import FieldCheck
 from worker.ingest.membership import Membership
+from worker.ingest.owner import Owner
 from worker.ingest.replay import is_out_of_range, truncation_point
 from worker.ingest.takeover import Takeover
 from worker.kafka.connection import poll_batch
@@ -36,6 +37,7 @@ class Ingester:
     clock: Clock
     membership: Membership
     takeover: Takeover
+    owner: Owner
     reader: BatchReader
     dead_letters: DeadLetters
     writer: Writer
@@ -48,7 +50,6 @@ class Ingester:
         self._check = FieldCheck(self.reader.survey, self.clock, self.state)
         self._restorer = ThreadPoolExecutor(1, "pbv-takeover")
         self._restoring: Future[list[PBV]] | None = None
-        self._partitions = len(self.state.ends)
         self._ticked_at = self.clock()
 
     @property
@@ -71,9 +72,8 @@ class Ingester:
         self.consumer.close()
         if self.state.checkpoints_lost:
             return
-        for pbv in self.state.owned.values():
-            if len(pbv) or not self._check.withholds_checkpoints:
-                self.writer.tick(pbv)
+        owned = self.state.owned
+        self.owner.release(owned, any(map(len, owned.values())) or not self._check.withholds_checkpoints)
         if not self.writer.flush(_FLUSH_AT_EXIT_S):
             log.warning(
                 "The last checkpoint was not acknowledged. The next owner will read that input again."
@@ -85,10 +85,7 @@ class Ingester:
             while not self.writer.flush(0.2):
                 if not self.keep_going():
                     raise Cancelled
-        for partition, gain in batch.gains.items():
-            self.state.owned[partition].append(*gain)
-        with self.state.changed:
-            self.state.changed.notify_all()
+        self.owner.append(batch.gains)
         if batch.records:
             self.metrics.ingest_delay.observe(max(time.time() - batch.records[0].timestamp()[1] / 1000, 0))
         for event in batch.errors:
@@ -111,24 +108,19 @@ class Ingester:
 
     def _tick(self) -> None:
         self._ticked_at = self.clock()
-        owned, withheld = self.state.owned, self._check.withholds_checkpoints
-        if withheld or all(self.state.ledger(number).end >= pbv.next_offset for number, pbv in owned.items()):
+        if self._check.withholds_checkpoints:
             self.state.checkpointed_at = time.time()
-        if not withheld:
+        else:
             self._pass_aborted_records()
-            for pbv in owned.values():
-                self.writer.tick(pbv)
+            self.owner.tick()
 
     def _pass_aborted_records(self) -> None:
         """While only aborted records come, the consumer moves on with neither a record nor an end event."""
         owned = self.state.owned
-        if self._check.holds_any:
-            return
         for place in self.consumer.position([TopicPartition(self._topic, number) for number in owned]):
-            if place.offset > self.state.position(place.partition):
-                owned[place.partition].append(join([]), place.offset)
-                with self.state.changed:
-                    self.state.changed.notify_all()
+            reached = max(owned[place.partition].next_offset, self.state.position(place.partition))
+            if place.offset > reached and not self._check.holds_any:
+                self.owner.append({place.partition: Gain(join([]), place.offset)})
 
     def _follow_assignment(self) -> None:
         assigned, owned = self.membership.assigned, self.state.owned
@@ -136,34 +128,20 @@ class Ingester:
             self._adopt(self._restoring.result())
             self._restoring = None
         self._release(owned.keys() - assigned)
-        if self._restoring:
-            return
-        if (partitions := max(len(self.state.ends), max(assigned, default=0) + 1)) > self._partitions:
-            log.info("%s now has %d partitions. The budget is shared out again.", self._topic, partitions)
-            self._release(set(owned))
-            self._partitions = partitions
-        if wanted := set(assigned - owned.keys()):
-            self._restoring = self._restorer.submit(self.takeover.restore, wanted, self._partitions)
+        if not self._restoring and (wanted := set(assigned - owned.keys())):
+            self.owner.sharing.review({})  # a restore compresses what does not fit its share
+            self._restoring = self._restorer.submit(self.takeover.restore, wanted)
 
     def _adopt(self, pbvs: list[PBV]) -> None:
         # A truncated partition may end before its checkpoint does. The reader skips what lies between.
         offsets = {p.partition: min(p.next_offset, self.state.ends.get(p.partition, 0)) for p in pbvs}
         self.consumer.incremental_assign([TopicPartition(self._topic, *place) for place in offsets.items()])
-        with self.state.changed:
-            self.state.owned.update((pbv.partition, pbv) for pbv in pbvs)
-            self.state.changed.notify_all()
+        self.owner.adopt(pbvs)
         log.info("Reading from these offsets, by partition: %s", offsets)
 
     def _release(self, partitions: set[int]) -> None:
-        if not partitions:
-            return
-        self.consumer.incremental_unassign([TopicPartition(self._topic, number) for number in partitions])
-        self._check.forget(partitions)
-        for partition in partitions:
-            pbv = self.state.owned[partition]
-            if not self._check.withholds_checkpoints:
-                self.writer.tick(pbv)
-            with self.state.changed:
-                self.state.run_ahead(partition, pbv.blocks)
-                del self.state.owned[partition]
-        log.info("Released partitions %s.", sorted(partitions))
+        if partitions:
+            self.consumer.incremental_unassign([TopicPartition(self._topic, number) for number in partitions])
+            self._check.forget(partitions)
+            self.owner.release(partitions, checkpoint=not self._check.withholds_checkpoints)
+            log.info("Released partitions %s.", sorted(partitions))

@@ -10,13 +10,13 @@ from typing import NamedTuple, NoReturn
 
 from confluent_kafka import Consumer, TopicPartition
 
-from miner.store.block import Block
-from miner.store.pbv import PBV
+from miner import PBV
+from miner.host import Block
 from worker.checkpoints.state import State
 from worker.clock import Clock
 from worker.ingest.batches import BATCH_RECORDS, BatchReader
 from worker.ingest.membership import Membership
-from worker.ingest.takeover import empty_pbv
+from worker.ingest.sharing import empty_pbv
 from worker.kafka.connection import poll_batch
 from worker.settings import Settings
 
@@ -97,7 +97,7 @@ class ReadAhead:
         return self._busy or backlog > MOST_RECORDS
 
     def _copy(self, partition: int, blocks: tuple[Block, ...]) -> None:
-        pbv = empty_pbv(self._settings, len(self._state.ends), partition)
+        pbv = empty_pbv(self._settings, self._state, partition)
         pbv.on_sealed = pbv.around_compression = _refuse
         try:
             if [block.sealed for block in blocks] != sorted((block.sealed for block in blocks), reverse=True):

@@ -7,7 +7,7 @@ import numpy as np
 from confluent_kafka import KafkaError, TopicPartition
 
 from miner.errors import Cancelled
-from miner.store.block import Range
+from miner.host import Range
 from worker.ingest.batches import BATCH_RECORDS, CONSUMER, BatchReader, Gain
 from worker.kafka.connection import poll_batch
 from worker.settings import Settings
@@ -36,7 +36,9 @@ class Replayer:
             batch = self._reader.read(poll_batch(self._consumer, BATCH_RECORDS, 0.1), {partition: position})
             if gain := batch.gains.get(partition):
                 position = min(gain.stop, stop)
-                yield Gain(gain.columns.take(np.flatnonzero(gain.columns.offsets < stop)), position)
+                yield Gain(
+                    gain.columns.take(np.flatnonzero(gain.columns.offsets < stop)), position, gain.rejected
+                )
             if position < stop and any(map(is_out_of_range, (event.error() for event in batch.errors))):
                 raise Expired
 

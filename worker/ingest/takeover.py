@@ -3,23 +3,30 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 from confluent_kafka import KafkaException
 
+from miner import PBV
 from miner.errors import Cancelled
-from miner.store.block import Block, Range, aligned_stop, cut
-from miner.store.budget import MIN_BYTES, MIN_COLUMNS
-from miner.store.columns import join
-from miner.store.compression import compress
-from miner.store.pbv import PBV
-from miner.store.schedules import compression_count
+from miner.host import (
+    Block,
+    Range,
+    aligned_stop,
+    compress,
+    compression_count,
+    cut,
+    join,
+)
 from worker.checkpoints.follower import Follower
+from worker.checkpoints.notes import Truncation
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import Writer
-from worker.errors import START_AFRESH, Incompatible, UsageError
+from worker.errors import START_AFRESH, Incompatible
 from worker.ingest.replay import Expired, Replayer
+from worker.ingest.sharing import empty_pbv
 from worker.kafka.cluster import Cluster
 from worker.monitoring.metrics import Metrics
 from worker.monitoring.progress import Progress
@@ -28,21 +35,6 @@ from worker.settings import Settings
 log = logging.getLogger("pbv.ingest")
 
 _RETRY_S = 0.1
-
-
-def empty_pbv(settings: Settings, partitions: int, partition: int = 0) -> PBV:
-    """A PBV with an equal share of the budget."""
-    if settings.max_columns is None:
-        flag, total, least = "--memory", settings.memory_bytes, f"{MIN_BYTES * partitions >> 10}KiB"
-        budget, too_small = (total // partitions, None), total < MIN_BYTES * partitions
-    else:
-        flag, total, least = "--max-columns", settings.max_columns, str(MIN_COLUMNS * partitions)
-        budget, too_small = (None, total // partitions), total < MIN_COLUMNS * partitions  # type: ignore[assignment]
-    if too_small:
-        raise UsageError(
-            f"{flag} is too small for {partitions} partitions. The least that would do is {least}."
-        )
-    return PBV(*budget, settings.schedule, settings.rule, partition=partition)
 
 
 @dataclass
@@ -56,17 +48,18 @@ class Takeover:
     writer: Writer
     metrics: Metrics
     progress: Progress
+    background: Executor
     keep_going: Callable[[], bool]
 
-    def restore(self, partitions: set[int], shares: int) -> list[PBV]:
+    def restore(self, partitions: set[int]) -> list[PBV]:
         """Keeps trying while the broker is away."""
         with self.progress.of(f"taking over partitions {sorted(partitions)}"):
             while self.keep_going():
                 try:
                     # Only what the checkpoint still lacks after these were read can be called lost.
                     starts = self.cluster.starts(self.settings.topics.input)
-                    if partitions <= starts.keys() and self._catch_up():
-                        return [self._restore(n, shares, starts[n]) for n in sorted(partitions)]
+                    if partitions <= starts.keys() & self.state.ends.keys() and self._catch_up():
+                        return [self._restore(n, starts[n]) for n in sorted(partitions)]
                 except (KafkaException, Expired) as error:
                     log.warning(
                         "Taking over partitions %s will be tried again: %s", sorted(partitions), error
@@ -89,15 +82,15 @@ class Takeover:
             "Offsets %d to %d of partition %d were truncated after they were read. They count as lost.",
             *(start, stop - 1, partition),
         )
-        self.writer.write_truncation(partition, extent)
-        self.state.truncate(partition, extent)
+        self.writer.write_note(note := Truncation(partition, start, stop))
+        self.state.note(note)
 
     def _catch_up(self) -> bool:
         if not self.writer.flush(1):
             return False
         return self.follower.catch_up(self.cluster.ends(self.settings.topics.checkpoints), self.keep_going)
 
-    def _restore(self, partition: int, shares: int, log_start: int) -> PBV:
+    def _restore(self, partition: int, log_start: int) -> PBV:
         self.progress.made()
         with self.state.changed:
             ledger = self.state.ledger(partition)
@@ -117,7 +110,7 @@ class Takeover:
         if (reached := max(log_start, blocks[-1].stop if blocks else 0)) > self.state.ends.get(partition, 0):
             self.state.see_ends(self.cluster.ends(self.settings.topics.input) or self.state.ends)
             self.note_truncation(partition, (self.state.ends.get(partition, 0), reached))
-        pbv = empty_pbv(self.settings, shares, partition)
+        pbv = empty_pbv(self.settings, self.state, partition, self.background)
         pbv.on_sealed, pbv.around_compression = self.writer.write, self.metrics.compression_duration.time
         self.writer.begin(partition, blocks[-1].stop if blocks else 0)
         pbv.restore(blocks)
@@ -145,8 +138,9 @@ class Takeover:
                 level = known.get((start, stop), following.level) if sealed else 0
                 pieces = _pieces(replayer, partition, (start, stop), log_start)
                 block = self._assemble(pieces, (start, stop), level)
-                sealed &= not blocks or blocks[-1].sealed
-                blocks.append(replace(block, sealed=sealed, compressions=compressions))
+                if sealed and not level and (not blocks or blocks[-1].sealed):
+                    block = block.seal(compressions)
+                blocks.append(replace(block, compressions=compressions))
                 self.progress.made()
                 self.writer.write(blocks[-1])
                 start = stop
@@ -174,5 +168,6 @@ def _pieces(replayer: Replayer, partition: int, extent: Range, log_start: int) -
     if (readable := min(max(log_start, start), stop)) > start:
         yield Block.lost(partition, (start, readable))
     for gain in replayer.read(partition, (readable, stop)):
-        yield Block.piece(partition, (readable, gain.stop), gain.columns)
+        rejected = [(offset, offset + 1) for offset in gain.rejected]
+        yield Block.piece(partition, (readable, gain.stop), gain.columns, (), rejected)
         readable = gain.stop

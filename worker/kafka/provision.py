@@ -19,6 +19,7 @@ _SMALL_SEGMENTS = {
     "segment.bytes": str(64 << 20),
     "segment.ms": str(_HOUR_MS),
     "min.cleanable.dirty.ratio": "0.2",
+    "max.compaction.lag.ms": str(24 * _HOUR_MS),
     "delete.retention.ms": str(_HOUR_MS),
 }
 

@@ -9,8 +9,7 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from miner.durations import SECOND
-from miner.store.block import Block
-from miner.store.schedules import compression_count
+from miner.host import Block, compression_count
 from worker import clock
 from worker.checkpoints.state import Snapshot, State, all_blocks
 from worker.engine.status import exact_after, time_range

@@ -20,8 +20,10 @@ from worker.ingest.batches import CONSUMER, BatchReader
 from worker.ingest.dead_letters import DeadLetters
 from worker.ingest.ingester import Ingester
 from worker.ingest.membership import Membership, group_consumer
+from worker.ingest.owner import Owner, check_fields
 from worker.ingest.read_ahead import ReadAhead
-from worker.ingest.takeover import Takeover, empty_pbv
+from worker.ingest.sharing import Sharing, check_budget
+from worker.ingest.takeover import Takeover
 from worker.ingest.topic_monitor import TopicMonitor
 from worker.kafka import provision
 from worker.kafka.cluster import Cluster
@@ -84,7 +86,7 @@ class _Life:
         self._topics, self._connection = topics, connection = settings.topics, settings.connection
         self._cluster = cluster = Cluster(connection)
         cluster.require(topics.input, "Create it, or name another with --topic.")
-        empty_pbv(settings, cluster.ensure(topics.input, 1, {}, {}))
+        check_budget(settings, cluster.ensure(topics.input, 1, {}, {}))
         provision.create_missing(cluster, topics)
         provision.check(cluster, topics)
         origin = Origin(cluster.describe(topics.input).id, settings.rule)
@@ -153,6 +155,7 @@ class _Life:
             ends = self._cluster.ends(self._topics.checkpoints)
             if not self._follower.catch_up(ends, self._supervisor.keep_going):
                 return False
+        check_fields(self._settings, self._state.field_flags)
         _log_restored(self._state, time.monotonic() - started)
         return True
 
@@ -165,13 +168,25 @@ class _Life:
         self._start(outlasting, "membership", membership)
         producer = checkpoint_producer(self._connection)
         writer = Writer(producer, topics.checkpoints, self._checkpoint_partitions, state, metrics)
+        background = ThreadPoolExecutor(1, "pbv-compression")
+        running.callback(background.shutdown, wait=False, cancel_futures=True)
+        sharing = Sharing(settings, self._cluster, state, writer.write_note)
         ingester = Ingester(
             self._connection.consumer(group, CONSUMER),
             clock,
             membership,
             Takeover(
-                settings, self._cluster, state, self._follower, writer, metrics, self._progress, keep_going
+                settings,
+                self._cluster,
+                state,
+                self._follower,
+                writer,
+                metrics,
+                self._progress,
+                background,
+                keep_going,
             ),
+            Owner(settings, state, writer, sharing, background),
             BatchReader(settings, keep_going),
             DeadLetters(producer, topics.dead_letters, metrics),
             writer,

@@ -2,11 +2,13 @@
 
 from tests.asking import reply_from
 from tests.miner.strategies import shop
+from worker.checkpoints.format import Origin
+from worker.checkpoints.state import State
 from worker.ingest.batches import BatchReader
-from worker.ingest.takeover import empty_pbv
+from worker.ingest.sharing import empty_pbv
 from worker.settings import Settings
 
-MEMORY_BYTES = 192 << 10
+MEMORY_BYTES = 96 << 10
 SMALL = ("--memory", str(MEMORY_BYTES))
 EAGER_CLEANING = {
     "cleanup.policy": "compact",
@@ -76,7 +78,10 @@ class Undisturbed:
 
     def after(self, records, ends):
         """The answers once these records have been read too."""
-        self._pbvs = self._pbvs or {number: empty_pbv(self._settings, len(ends), number) for number in ends}
+        equal_shares = State(Origin("", self._settings.rule), ends)
+        self._pbvs = self._pbvs or {
+            number: empty_pbv(self._settings, equal_shares, number) for number in ends
+        }
         positions = {partition: pbv.next_offset for partition, pbv in self._pbvs.items()}
         for partition, gain in (
             BatchReader(self._settings, lambda: True).read(records, positions).gains.items()

@@ -21,7 +21,7 @@ def damage(deployment, how, is_victim=lambda block: block.start == 0):
     """Leaves the checkpoint topic as the log cleaner would, but for some blocks of partition 0."""
     topic = deployment.topics.checkpoints
     live = {m.key(): m for m in deployment.read(topic)}
-    live = [(m, parse_key(key)[0]) for key, m in live.items() if m.value() is not None]
+    live = [(m, parse_key(key)[0]) for key, m in live.items() if m.value() is not None and parse_key(key)]
     victims = [block for _, block in live if block.partition == 0 and is_victim(block)]
     ends = deployment.cluster.ends(topic)
     deployment.delete(topic)
@@ -73,7 +73,7 @@ def test_the_wrong_cleanup_policy_stops_the_start(real):
 def test_another_rule_or_a_newer_format_stops_the_start(real):
     checkpointed(real, 30)
     assert "Pass that as --rule" in refusal(real.spawn("--rule", "even"), 4)
-    real.put(real.topics.checkpoints, b"?", key=b"pbv2/anything")
+    real.put(real.topics.checkpoints, b"?", key=b"pbv3/anything")
     assert "Upgrade pbv-worker" in refusal(real.spawn(), 4)
 
 

@@ -1,0 +1,123 @@
+"""The policy alone, and then with real PBVs behind it."""
+
+import random
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from miner.store.baskets import columns_of
+from tests.miner.strategies import shop
+from worker.checkpoints.format import Origin
+from worker.checkpoints.state import State, all_blocks
+from worker.ingest import sharing
+from worker.ingest.batches import Gain
+from worker.ingest.shares import Demand, next_shares, scaled
+from worker.settings import Settings
+
+LEAST = 16 << 10
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_new_shares_fit_the_budget_cover_the_small_partitions_and_then_stay(seed):
+    draw = random.Random(seed)
+    for _ in range(200):
+        count = draw.randint(1, 40)
+        budget = count * LEAST * draw.choice([1, 2, 100])
+        sizes = [draw.choice([0, 200, LEAST // 3, LEAST, budget]) for _ in range(count)]
+        demands = [Demand(draw.choice([0, 10, 10**4, 10**7]), draw.uniform(2, 50), size) for size in sizes]
+        shares = next_shares(scaled((), budget, count), demands, budget, LEAST)
+        assert budget - count <= sum(shares) <= budget
+        assert all(share >= min(size, LEAST) for share, size in zip(shares, sizes, strict=True))
+        assert next_shares(shares, demands, budget, LEAST) == shares
+
+
+def test_keys_that_are_spread_by_chance_keep_equal_shares():
+    draw, equal = np.random.default_rng(0), scaled((), 32 * LEAST, 32)
+    for total in np.geomspace(100, 10**8, 200).astype(int):
+        demands = [
+            Demand(records, draw.uniform(2, 50), LEAST) for records in draw.multinomial(total, [1 / 32] * 32)
+        ]
+        assert next_shares(equal, demands, 32 * LEAST, LEAST) == equal
+
+
+class Stream:
+    """One owner of all partitions. It is its own cluster, whose ends the test sets."""
+
+    COLUMNS = columns_of(shop(20_000, size=12), None, None)
+
+    def __init__(self, partitions, budget):
+        self.settings, self.written = Settings(memory_bytes=budget), dict.fromkeys(range(partitions), 0)
+        self.state, self.announced = State(Origin("", "balanced"), dict(self.written)), []
+        cluster = SimpleNamespace(starts=lambda *_: {}, ends=lambda *_: dict(self.written))
+        self.sharing = sharing.Sharing(self.settings, cluster, self.state, self.announced.append)
+        self.state.owned.update((n, sharing.empty_pbv(self.settings, self.state, n)) for n in self.written)
+
+    def read(self, counts):
+        gains = {}
+        for partition, count in counts.items():
+            offsets = self.state.owned[partition].next_offset + np.arange(count)
+            columns = self.COLUMNS.take(offsets % self.COLUMNS.size)._replace(offsets=offsets)
+            gains[partition] = Gain(columns, int(offsets[-1]) + 1)
+            self.written[partition] = max(self.written[partition], gains[partition].stop)
+        self.sharing.make_room(gains)
+        for partition, gain in gains.items():
+            self.state.owned[partition].append(*gain)
+        return all_blocks(self.state.snapshot())
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(sharing, "_CONFIRM_EVERY_S", 0)
+
+
+@pytest.mark.parametrize(
+    ("partitions", "counts"),
+    [
+        (32, {7: 1000}),
+        (3, {0: 700, 1: 200, 2: 100}),
+        (3, {0: 400, 1: 300, 2: 300}),
+        (8, {0: 990, 1: 9, 2: 1}),
+    ],
+)
+def test_skewed_history_is_exact_until_the_budget_is_nearly_used_and_then_stays_within_it(partitions, counts):
+    stream, used, rounds = Stream(partitions, budget := 512 << 10), 0, 0
+    while (blocks := stream.read(counts)) and not any(block.level for block in blocks):
+        used, rounds = max(used, sum(block.nbytes for block in blocks)), rounds + 1
+    assert used >= 0.85 * budget
+    for _ in range(rounds // 2):
+        assert (
+            sum(block.nbytes for block in stream.read({n: 4 * count for n, count in counts.items()}))
+            <= budget
+        )
+    busy = [stream.state.owned[partition] for partition, count in counts.items() if count >= 100]
+    for age in (0.1, 0.5, 0.9):
+        levels = [next(b.level for b in pbv.blocks if b.stop > age * pbv.next_offset) for pbv in busy]
+        assert max(levels) - min(levels) <= 1
+    assert len(stream.announced) < 40
+
+
+def test_catching_up_one_partition_after_another_keeps_equal_shares():
+    stream = Stream(3, 3 * LEAST)
+    stream.written.update(dict.fromkeys(range(3), 16_000))
+    for partition in (0, 0, 1, 1, 2, 2):
+        blocks = stream.read({partition: 8000})
+    assert (stream.announced, any(block.level for block in blocks)) == ([], True)
+
+
+def test_a_burst_that_reaches_the_other_partitions_a_moment_later_keeps_equal_shares(monkeypatch):
+    stream = Stream(3, 3 * LEAST)
+    monkeypatch.setattr(sharing.time, "sleep", lambda _: stream.written.update(dict.fromkeys(range(3), 8000)))
+    stream.read({0: 8000})
+    assert stream.announced == []
+
+
+def test_shares_are_equal_again_once_traffic_has_evened_out():
+    stream = Stream(2, 4 * LEAST)
+    stream.read({0: 16_000})
+    assert stream.state.shares.weights
+    for _ in range(16):
+        stream.read({1: 1000})
+    for _ in range(16):
+        stream.read({0: 1000, 1: 1000})
+    assert [pbv.share for pbv in stream.state.owned.values()] == [2 * LEAST] * 2

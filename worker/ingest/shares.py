@@ -1,0 +1,61 @@
+"""How the partitions share the budget, as pure functions.
+
+Shares are equal while traffic is even, and the PBVs then depend on nothing but the input. Under skew, each
+share is in proportion to what its partition would take uncompressed, so that all fill up together, and stay
+at about one level after that. They change only when a partition is short of room that it is due.
+
+A PBV has a least budget. A share may be smaller than that, while its partition takes less than the share.
+So idle partitions lend their room to the others, and get it back as they grow.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+# With a sixteenth of each share kept for the tail, this lets 85% of the budget fill before any compression.
+_TOLERANCE = 1.07
+_DEVIATIONS_BY_CHANCE = 4
+_NEARLY_FULL = 0.75
+
+
+class Demand(NamedTuple):
+    """Of one partition. Sizes are in the budget's unit."""
+
+    records: int  # read or not
+    size_a_record: float  # uncompressed
+    size: int  # with what is about to be added
+
+
+def scaled(weights: Sequence[int], budget: int, partitions: int) -> list[int]:
+    """The shares under these weights, which may date from another budget or from fewer partitions."""
+    weights = [*weights, *[0] * partitions][:partitions]
+    total = sum(weights)
+    return [weight * budget // total if total else budget // partitions for weight in weights]
+
+
+def is_even(records: Sequence[int]) -> bool:
+    mean = sum(records) / len(records)
+    return max(records) <= max(mean * _TOLERANCE, mean + _DEVIATIONS_BY_CHANCE * math.sqrt(mean))
+
+
+def next_shares(shares: list[int], demands: Sequence[Demand], budget: int, least: int) -> list[int]:
+    """The same shares, unless they are well off."""
+    due = _due(demands, budget, least)
+    for share, wanted, demand in zip(shares, due, demands, strict=True):
+        overdrawn = share < min(demand.size, least)
+        if overdrawn or (demand.size > _NEARLY_FULL * share and wanted > _TOLERANCE * share):
+            return due
+    return shares
+
+
+def _due(demands: Sequence[Demand], budget: int, least: int) -> list[int]:
+    if is_even([demand.records for demand in demands]):
+        return scaled((), budget, len(demands))
+    # Below the least budget, nothing would hold a partition to its share, so that leaves it room to double.
+    floors = [min(2 * demand.size, least) for demand in demands]
+    needs = [demand.records * demand.size_a_record for demand in demands]
+    shares, left, need_left = [0] * len(demands), budget, sum(needs)
+    for index in sorted(range(len(demands)), key=lambda index: needs[index] / (floors[index] or 1e-9)):
+        shares[index] = max(floors[index], min(int(left * needs[index] / (need_left or 1)), left))
+        left, need_left = left - shares[index], need_left - needs[index]
+    return shares

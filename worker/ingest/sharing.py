@@ -1,0 +1,155 @@
+"""Applies the policy in shares.py: measures the traffic, and tells all workers of new shares."""
+
+import logging
+import time
+from collections import Counter
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+
+from confluent_kafka import KafkaException
+
+from miner import PBV
+from miner.host import MIN_BYTES, MIN_COLUMNS, Block, Budget
+from worker.checkpoints.notes import Note, Shares
+from worker.checkpoints.state import Snapshot, State
+from worker.errors import UsageError
+from worker.ingest.batches import Gain
+from worker.ingest.shares import Demand, is_even, next_shares, scaled
+from worker.kafka.cluster import Cluster
+from worker.settings import Settings
+
+log = logging.getLogger("pbv.ingest")
+
+# A producer that fills one partition after another looks like skew for a moment.
+_CONFIRMATIONS, _CONFIRM_EVERY_S = 15, 0.1
+_REVIEWS_A_SHARE = 32
+_TIMEOUT_S = 2.0
+
+
+def check_budget(settings: Settings, partitions: int) -> None:
+    budget, least = _budget_and_least(settings)
+    if budget < least * partitions:
+        flag = "--max-columns" if settings.max_columns else "--memory"
+        enough = least * partitions if settings.max_columns else f"{least * partitions >> 10}KiB"
+        raise UsageError(
+            f"{flag} is too small for {partitions} partitions. The least that would do is {enough}."
+        )
+
+
+def budget_of(settings: Settings, shares: Shares, partitions: int, partition: int) -> int:
+    """For the partition's PBV."""
+    check_budget(settings, partitions)
+    budget, least = _budget_and_least(settings)
+    return max(scaled(shares.weights, budget, max(partitions, partition + 1))[partition], least)
+
+
+def empty_pbv(settings: Settings, state: State, partition: int, background: Executor | None = None) -> PBV:
+    budget = budget_of(settings, state.shares, len(state.ends), partition)
+    return PBV(
+        *_limits(settings, budget),
+        settings.schedule,
+        settings.rule,
+        partition=partition,
+        background=background,
+    )
+
+
+def _limits(settings: Settings, budget: int) -> tuple[int | None, int | None]:
+    """In bytes, or in columns."""
+    return (None, budget) if settings.max_columns else (budget, None)
+
+
+def _budget_and_least(settings: Settings) -> tuple[int, int]:
+    return (settings.max_columns, MIN_COLUMNS) if settings.max_columns else (settings.memory_bytes, MIN_BYTES)
+
+
+class Sharing:
+    """The ingest thread calls it before anything could be compressed."""
+
+    def __init__(
+        self, settings: Settings, cluster: Cluster, state: State, announce: Callable[[Note], object]
+    ) -> None:
+        self._settings, self._cluster, self._state, self._announce = settings, cluster, state, announce
+        self._budget, self._least = _budget_and_least(settings)
+        self._measure = Budget.of(*_limits(settings, self._budget), settings.rule)
+        self._starts = cluster.starts(settings.topics.input)
+        self._unreviewed: Counter[int] = Counter()
+        self._applied = state.shares, len(state.ends)
+
+    def make_room(self, gains: Mapping[int, Gain]) -> None:
+        if len(self._state.ends) == 1:
+            return
+        sizes = {number: int(self._measure.tail_costs(gain.columns).sum()) for number, gain in gains.items()}
+        self._unreviewed.update(sizes)
+        shares = dict(enumerate(self._shares()))
+        if any(self._unreviewed[number] * _REVIEWS_A_SHARE > shares.get(number, 0) for number in gains):
+            self.review({number: (gain.stop, sizes[number]) for number, gain in gains.items()})
+
+    def review(self, coming: Mapping[int, tuple[int, int]]) -> None:
+        """`coming` has the offset that a partition is about to reach, and the size that it adds."""
+        self._unreviewed.clear()
+        if self._proposal(coming):
+            with suppress(KafkaException):  # the next batch tries again
+                self._confirm(coming)
+        self._apply()
+
+    def follow(self) -> None:
+        """Takes up another worker's shares, and new partitions."""
+        if len(self._state.ends) != self._applied[1]:
+            log.info("%s now has %d partitions.", self._settings.topics.input, len(self._state.ends))
+            self.review({})
+        elif self._state.shares != self._applied[0]:
+            self._apply()
+
+    def _confirm(self, coming: Mapping[int, tuple[int, int]]) -> None:
+        topic, state = self._settings.topics.input, self._state
+        self._starts = self._cluster.starts(topic, _TIMEOUT_S)
+        for left in reversed(range(_CONFIRMATIONS)):
+            state.see_ends(self._cluster.ends(topic, _TIMEOUT_S) or state.ends)
+            if (proposal := self._proposal(coming)) is None:
+                return
+            if state.shares.weights or not left:
+                log.debug("The partitions' shares are now %s.", proposal.weights or "equal")
+                state.note(proposal)
+                self._announce(proposal)
+                return
+            time.sleep(_CONFIRM_EVERY_S)
+
+    def _proposal(self, coming: Mapping[int, tuple[int, int]]) -> Shares | None:
+        shares = self._shares()
+        demands = self._demands(self._state.snapshot(), coming, len(shares))
+        if (wanted := next_shares(shares, demands, self._budget, self._least)) == shares:
+            return None
+        # By the clock, so that shares from a worker that has missed some still hold everywhere.
+        number = max(self._state.shares.number + 1, time.time_ns() // 10**6)
+        return Shares(number, () if is_even([demand.records for demand in demands]) else tuple(wanted))
+
+    def _demands(
+        self, snapshot: Snapshot, coming: Mapping[int, tuple[int, int]], partitions: int
+    ) -> list[Demand]:
+        usual = self._size_a_record([block for blocks in snapshot.values() for block in blocks]) or 1.0
+        demands = []
+        for partition in range(partitions):
+            blocks, (stop, added) = snapshot.get(partition, ()), coming.get(partition, (0, 0))
+            start, reached = self._starts.get(partition, 0), blocks[-1].stop if blocks else 0
+            end = max(self._state.ends.get(partition, 0), stop, reached)
+            # By offsets where the input still has them, so that how far ingest has got makes no difference.
+            records = max(end - start, sum(b.transactions for b in blocks) + end - max(reached, start))
+            size = sum(map(self._measure.size, blocks)) + added
+            demands.append(Demand(records, self._size_a_record(list(blocks)) or usual, size))
+        return demands
+
+    def _size_a_record(self, blocks: list[Block]) -> float:
+        """Of sealed blocks, since the tail is less dense."""
+        exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
+        return sum(map(self._measure.size, exact)) / (sum(block.transactions for block in exact) or 1)
+
+    def _shares(self) -> list[int]:
+        return scaled(self._state.shares.weights, self._budget, len(self._state.ends))
+
+    def _apply(self) -> None:
+        self._applied = self._state.shares, len(self._state.ends)
+        for partition, pbv in self._state.owned.items():
+            if (budget := budget_of(self._settings, *self._applied, partition)) != pbv.share:
+                pbv.resize(budget)
