@@ -201,8 +201,8 @@ def values_of(array: Array) -> Values:
     bounds = np.arange(len(array) + 1)
     if is_list(array):
         bounds, array = bounds_of(pc.list_value_length(array).fill_null(0).to_numpy()), pc.list_flatten(array)
-    if _is_text(array.type):
-        return Values(*names_of(array).distinct(), bounds)
+    if _is_text(array.type) or not len(array):
+        return Values(*names_of(as_text(array)).distinct(), bounds)
     encoded = _whole(array if pa.types.is_dictionary(array.type) else array.dictionary_encode())
     names, codes = names_of(as_text(encoded.dictionary)), encoded.indices
     if codes.null_count:

@@ -14,7 +14,6 @@ from tests.benchmarks.measuring import table, times
 RECORDS = 3_000_000
 LEAST_PAIR_COUNT = {"all": 20, "store": 5, "category": 200}
 LOG_FIELDS = ("Label", "Type", "Component", "Level", "EventId")
-ROOM = ("--memory", "1GiB")
 
 _JOURNEY = "--basket-column basket_id --item-column product_id --time-column transaction_timestamp"
 _JOURNEY += " --sequence-column household_id --field store=store_id"
@@ -37,7 +36,7 @@ def _started(deployment, path, file_flags, *more, each_row=True):
     """Sends the file, and starts a worker with the flags that `pbv send` gives."""
     sent = deployment.cli("send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row)
     assert sent.returncode == 0, sent.stderr
-    deployment.start(*shlex.split(sent.stderr.partition("A worker reads them with:")[2]), *ROOM, *more)
+    deployment.start(*shlex.split(sent.stderr.partition("A worker reads them with:")[2]), *more)
     return lambda *type, **fields: deployment.client.query(*type, **fields, timeout="5m")
 
 

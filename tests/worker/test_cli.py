@@ -149,4 +149,6 @@ def test_the_demo_finds_the_planted_change_and_stays_to_stream_into_the_explorer
         demo.kill()
     out = log.read_text()
     assert out.split("What changed?")[1].splitlines()[4].endswith("ice cream, strawberries")
-    assert all(text in out for text in ("coffee beans → descaler", "~ estimated", "pbv_compressions_total"))
+    assert "white wine" in out.split("apart from the others?")[1].splitlines()[4]
+    assert all(text in out for text in ("dairy, produce", "parmesan  (because of pasta)", "median time"))
+    assert all(text in out for text in ("~ estimated", "pbv_compressions_total"))

@@ -117,7 +117,7 @@ def test_a_schema_that_is_registered_late_is_found_after_a_while(registry):
 
 
 @pytest.mark.parametrize(
-    "reply", [(503, {"error_code": 50301}), (401, {"error_code": 401}), (404, {"error_code": 404})]
+    "reply", [(503, {"error_code": 50301}), (403, {"error_code": 40301}), (404, {"error_code": 404})]
 )
 def test_a_registry_that_refuses_everything_makes_ingest_wait(registry, reply):
     registry.down = reply
@@ -180,6 +180,11 @@ def test_an_id_and_its_references_are_looked_up_in_the_context_of_the_topics_sub
         "/subjects/:.shop:line/versions/1": reference | {"schema": json.dumps(line), "id": 2},
     }
     assert named(decode(registry, [framed(1, b"\x06pen")]).columns) == [["pen"]]
+
+
+def test_an_id_is_looked_up_alone_if_the_topics_subject_is_forbidden(registry):
+    registry.resources["/schemas/ids/1?subject=orders-value"] = 403, {"error_code": 40301, "message": "?"}
+    assert named(decode(registry, orders()[:1]).columns) == [["a", "b"]]
 
 
 def test_an_encoded_key_is_its_text_and_a_plain_one_stays(registry):

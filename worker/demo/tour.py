@@ -36,7 +36,7 @@ _ORDERS_A_BATCH = 4000
 _FIELDS = Fields(
     "product", sequence="customer", baskets=("order",), stored=parse_stored(["store", "category"], [])
 )
-_MEMORY_BYTES = 768 << 10
+_MEMORY_BYTES = 448 << 10
 
 
 def tour(stay: bool) -> None:
@@ -72,27 +72,22 @@ def _program() -> str:
 
 
 def _questions(now: datetime) -> list[tuple[str, str]]:
-    first_week_ends, heatwave_begins = ((now - timedelta(days)).date() for days in (DAYS - 7, HEATWAVE_DAYS))
-    together = "itemsets --min-length 2 --min-support"
+    first_week_ends = (now - timedelta(DAYS - 7)).date()
+    together = "itemsets --min-length 2 --limit 5"
     return [
         ("What does the worker hold?", "status"),
-        ("What was bought together in the last day?", f"{together} 6% --last 1d"),
-        ("The same day, in one store", f"{together} 6% --last 1d --where store=harbour"),
-        ("Which categories go together?", f"{together} 20% --last 1d --over category"),
+        ("What was bought together in the last day?", f"{together} --last 1d"),
+        ("The same day, in one store", f"{together} --last 1d --where store=harbour"),
+        ("The same day, by category", f"{together} --last 1d --over category"),
+        ("The first week, which is compressed", f"{together} --to {first_week_ends}"),
+        ("Which rules hold?", "rules --limit 5"),
+        ("What sets the harbour's store apart from the others?", "compare --where store=harbour --limit 5"),
+        ("What should we offer someone with pasta?", "recommend --basket pasta --limit 3"),
         (
-            "The same question about the first week, which is compressed",
-            f"{together} 6% --to {first_week_ends}",
+            "How many come back after buying a coffee maker?",
+            "funnel --steps 'coffee maker,coffee beans,descaler'",
         ),
-        ("Which rules hold?", "rules --min-support 1% --min-confidence 80% --max-length 2 --limit 5"),
-        (
-            "What do customers buy after a coffee maker?",
-            "sequences --include 'coffee maker,descaler' --limit 3",
-        ),
-        (
-            "What changed?",
-            f"compare --last {HEATWAVE_DAYS}d --baseline-to {heatwave_begins} "
-            "--min-support 2% --min-length 2 --limit 5",
-        ),
+        ("What changed?", f"compare --last {HEATWAVE_DAYS}d --min-length 2 --limit 3"),
         ("When did it change?", f"support --itemsets '{','.join(HEATWAVE)}' --step 1d --last {DAYS}d"),
     ]
 

@@ -21,9 +21,8 @@ class Cells:
 
     @classmethod
     def of(cls, texts: Array) -> "Cells":
-        encoded = texts.fill_null("").dictionary_encode()
-        if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
+        whole = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+        encoded = whole.fill_null("").dictionary_encode()
         return cls(encoded.indices.to_numpy(), encoded.dictionary.cast(TEXT))
 
     def __len__(self) -> int:

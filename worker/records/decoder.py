@@ -28,6 +28,7 @@ Raw = Sequence[bytes | None]
 _EXPLAINED = 20
 _SURVEYED_FOR_PATHS = 200
 _JSON_ERRORS = (msgspec.DecodeError, UnicodeError, RecursionError)
+_TOO_DEEP: tuple[Reason, str] = "too_large", "The JSON is nested too deeply."
 _check = msgspec.json.Decoder(msgspec.Raw).decode
 
 
@@ -203,12 +204,12 @@ class _Batch:
             value = self._raw[index]
             try:
                 _check(value or b"")
-                if doubt == Doubt.BROKEN:
-                    raise RecursionError
                 if doubt == Doubt.KEYS:
                     respelled[index] = msgspec.json.encode(msgspec.json.decode(value or b""))
             except _JSON_ERRORS as error:
                 self.reject(index, *_diagnose(value, error))
+            if doubt == Doubt.BROKEN:  # if it is JSON after all, only its depth can have stopped the walk
+                self.reject(index, *_TOO_DEEP)
         return respelled
 
 
@@ -278,7 +279,7 @@ def _diagnose(value: bytes | None, error: Exception) -> tuple[Reason, str]:
     if value is None:
         return "tombstone", "The record has no value."
     if isinstance(error, RecursionError):
-        return "too_large", "The JSON is nested too deeply."
+        return _TOO_DEEP
     if isinstance(error, msgspec.ValidationError):
         return "invalid_field", f"{error}."
     if value.startswith(b"\0"):

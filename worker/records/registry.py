@@ -10,6 +10,7 @@ import time
 import uuid
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from http import HTTPStatus
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import msgspec
@@ -54,6 +55,10 @@ _DEEPEST_REFERENCE = 50
 
 class _Outage(Exception):
     """The registry failed."""
+
+
+class _Forbidden(_Outage):
+    """Access may be granted by subject, so another way of asking can still succeed."""
 
 
 class _Failure(NamedTuple):
@@ -161,13 +166,13 @@ class Registry:
             return self._ask(lambda: self._client.get_schema_by_guid(schema_id, form))
         if not 0 < schema_id <= _HIGHEST_ID:
             raise LookupError("no schema can have that id")
-        with suppress(LookupError):
+        with suppress(LookupError, _Forbidden):
             return self._ask(lambda: self._client.get_schema(schema_id, subject, form))
         return self._ask(lambda: self._client.get_schema(schema_id, None, form))
 
     def _context(self, schema_id: int | str, subject: str) -> str:
         """How the names of the subjects begin that are in the schema's context, such as `:.staging:`."""
-        with suppress(LookupError):
+        with suppress(LookupError, _Forbidden):
             if isinstance(schema_id, int):
                 for version in self._ask(lambda: self._client.get_schema_versions(schema_id, subject))[:1]:
                     return _context_of(version.subject or "")
@@ -197,7 +202,8 @@ class Registry:
                 error.http_status_code in _REFUSED and self._is_a_registry()
             ):
                 raise LookupError("the registry has no such schema, or lacks one that it refers to") from None
-            raise _Outage(f"HTTP status {error.http_status_code}") from None
+            kind = _Forbidden if error.http_status_code == HTTPStatus.FORBIDDEN else _Outage
+            raise kind(f"HTTP status {error.http_status_code}") from None
         except Exception as error:
             raise _Outage(type(error).__name__) from None
 
@@ -223,7 +229,7 @@ def _typed(properties: dict[str, str]) -> dict[str, Any]:
     typed: dict[str, Any] = dict(properties)
     for name in properties.keys() & _NUMBERS:
         try:
-            typed[name] = float(properties[name])
+            typed[name] = int(properties[name]) if properties[name].isdecimal() else float(properties[name])
         except ValueError:
             raise ValueError(f"{name} must be a number, got {properties[name]!r:.80}") from None
     return typed
