@@ -91,10 +91,8 @@ def funnel(rows: Rows, exact: bool) -> Figure:
     bar = _bars(names, details, reached, exact)
     if not exact:
         bar |= _whiskers(reached, [(row["count_low"] / first, row["count_high"] / first) for row in rows])
-    lost = _spans(reached, [reached[0], *reached[:-1]], [FALLING] * len(rows), width=0.42)
-    caption = (
-        "Blue is who got this far, of those who took the first step. Orange is who dropped out before it."
-    )
+    lost = _spans(reached, [reached[0], *reached[:-1]], [FALLING] * len(rows), width=0.34)
+    caption = "Blue is who got this far, of those who began. Orange is who dropped out just before."
     return _lines(names, list(map(percent, reached)), [lost, bar], caption, exact)
 
 
@@ -134,7 +132,7 @@ def _lines(names: list[str], values: list[str], traces: list[Trace], caption: st
         "type": "scatter",
         "mode": "text",
         "x": [0] * len(names),
-        "y": [line - 0.42 for line in range(len(names))],
+        "y": [line - 0.36 for line in range(len(names))],
         "text": [
             f"{label(name, _NAME_LENGTH)}  <b>{value}</b>" for name, value in zip(names, values, strict=True)
         ],
@@ -164,7 +162,7 @@ def _bars(names: list[str], details: list[str], shares: list[float], exact: bool
     return {
         "type": "bar",
         "orientation": "h",
-        "width": 0.42,
+        "width": 0.34,
         "marker": marker,
         **_placed(names, details, shares),
     }

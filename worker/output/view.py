@@ -111,7 +111,7 @@ _TABLES = {
     ),
     "sequences": _Table(
         "Path",
-        "Steps that one customer or visitor took in this order.",
+        "Steps that one customer or visitor took in this order. Items with no arrow between came together.",
         lambda row: row["elements"],
         [_COUNT._replace(meaning="How many customers, visitors or sessions took this path."), _SUPPORT],
     ),

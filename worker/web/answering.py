@@ -64,8 +64,12 @@ class Backend:
         whole, *series = [await reached(*span) for span in [(edges[0], edges[-1]), *pairwise(edges)]]
         reply = whole["reply"]
         path = " → ".join(" + ".join(step["items"]) for step in reply["results"])
+        notes = [
+            *reply.get("notes", ()),
+            "Each point counts those who took the whole path before the next point.",
+        ]
         result = whole | {"items": [path], "series": series}
-        return self._shown(periods.request, reply | {"type": "support", "results": [result]})
+        return self._shown(periods.request, reply | {"type": "support", "results": [result], "notes": notes})
 
     async def _ask(self, request: AnyRequest) -> Answer | Reply:
         """Cancelling the task cancels the future, which stops the search or the wait."""

@@ -165,6 +165,8 @@ def test_a_filter_offers_its_values_and_the_search_box_finds_items(page):
     choose(page, "With these items", "onerror")
     assert all(shop.IMAGE in pattern for pattern in patterns(page))
     assert cells(page, 2)[0] == f"{count(shop.IMAGE, store=shop.STORES[1]):,}"
+    choose(page, "Leaving out", "script")
+    assert not any(shop.SCRIPT in pattern for pattern in patterns(page))
     page.get_by_role("button", name="Choose what to look at").click()
     page.get_by_role("checkbox", name="store").check()
     page.get_by_role("button", name="Apply").click()

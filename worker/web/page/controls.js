@@ -43,7 +43,7 @@ export function support() {
   let dragging = false, timer = null;
   const shown = el("output");
   const automatic = button("Automatic", () => (slider.focus(), change({ support: "" })), { kind: "link" });
-  const slider = el("input", { type: "range", min: 0, max: SUPPORTS.length - 1, "aria-label": "Least support" });
+  const slider = el("input", { type: "range", min: 0, max: SUPPORTS.length - 1, value: 0, "aria-label": "Least support" });
   const setText = (text) => (slider.ariaValueText = shown.value = text);
   const rest = (share) => (slider.value = Math.max(SUPPORTS.findLastIndex((stop) => stop <= share), 0));
 

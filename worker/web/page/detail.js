@@ -9,7 +9,7 @@ import { message, refusal } from "./messages.js";
 import { NO_TIMES, edges, funnel, trend } from "./questions.js";
 import { source } from "./source.js";
 
-const PERIODS_FOR_A_PATH = 14;
+const PERIODS_FOR_A_PATH = 12;
 const latest = latestOnly();
 let shown = {};
 
@@ -35,7 +35,7 @@ async function open(state, key, signal) {
     const { view } = await call(...question(state), signal);
     const [count, support] = view.lines[0].cells;
     const facts = el("div.facts", {}, verdict(view), `${count.text} in all · ${support.text} support`);
-    fill(body, facts, el("figure", {}, picture, el("figcaption", {}, view.figure.layout.meta.caption)));
+    fill(body, facts, el("ul.notes", {}, view.notes.map((note) => el("li", {}, note))), el("figure", {}, picture, el("figcaption", {}, view.figure.layout.meta.caption)));
     await draw(picture, view.figure, null, signal);
   } catch (error) {
     if (!signal.aborted) fill(body, refusal(error, () => ((shown.key = null), showDetail(state))));

@@ -85,7 +85,7 @@ function chooseFields() {
   const rows = source.fields.map(({ name, values, commonest }, place) =>
     el("label.field", {}, boxes[place], el("b", {}, name),
       el("small.cut", {}, `${whole(values)} values, such as ${commonest.slice(0, 3).map((one) => one.value).join(", ")}`)));
-  const submit = () => change({ over: boxes.filter((box) => box.checked).map((box) => box.value), items: "", then: "" });
+  const submit = () => change({ over: boxes.filter((box) => box.checked).map((box) => box.value), items: "", then: "", without: "" });
   dialog("What should patterns be made of?",
     el("form", { method: "dialog", onsubmit: submit }, rows, el("footer", {}, el("button.button.primary", {}, "Apply"))));
 }

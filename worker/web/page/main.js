@@ -97,7 +97,7 @@ function showFrame(state, question) {
   fill(document.querySelector("h1"), question.title);
   fill(byId("blurb"), question.blurb);
   const light = el(`i.light.${outage ? "down" : source.live ? "live" : "still"}`);
-  fill(byId("source"), source.about && [el("b.cut", {}, light, source.about.name), el("small", {}, `${whole(source.transactions)} transactions`)]);
+  fill(byId("source"), source.about && [el("b.cut", {}, light, source.about.name), el("small", {}, `${whole(source.transactions)} records`)]);
   const banner = source.about && OUTAGES[outage?.code];
   refill(byId("banner"), banner, () => banner && [icon("warning"), `${banner} Trying again…`]);
   byId("banner").hidden = !banner;

@@ -45,7 +45,7 @@ export function refusal(error, retry) {
 export function nothingFound(notes) {
   const wider = offers([
     AUTOMATIC,
-    ["Any items", { items: "", then: "" }],
+    ["Any items", { items: "", then: "", without: "" }],
     ["Remove the filters", { where: "" }],
     ["All of history", { from: "", to: "", last: "" }],
   ]);

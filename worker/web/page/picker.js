@@ -86,6 +86,7 @@ export function picker({ label, placeholder, load, onchange, ordered = false }) 
 
   function show(values) {
     chosen = values;
+    input.placeholder = values.length ? "Add another" : placeholder;
     const remove = (place) => {
       input.focus();
       set(chosen.toSpliced(place, 1));

@@ -8,7 +8,7 @@ import * as control from "./controls.js";
 import { el } from "./dom.js";
 import { conditions } from "./filters.js";
 import { intervalOf, periodOf, placeText, source } from "./source.js";
-import { iso, lengthOf, multiples, stepFor } from "./times.js";
+import { iso, lengthOf, stepFor } from "./times.js";
 
 const TOP = 40;
 const MOST_ABOVE_A_SUPPORT = 500;
@@ -22,10 +22,11 @@ const NO_SEQUENCES = {
 export const NO_TIMES = { needs: "This needs times", text: "The file has none. Name their column with --time-column." };
 
 const including = (title = "With these items") => control.items("items", title, "Search items");
+const leavingOut = () => control.items("without", "Leaving out", "Nothing");
 const per = () =>
   source.hasSequences &&
-  control.choice("per", "Together in", "Whether items must be in one transaction, or only belong to one customer or visitor.",
-    [["", "one transaction"], ["sequence", "one customer's history"]]);
+  control.choice("per", "Together within", "Whether items must be in one transaction, or only belong to one customer or visitor.",
+    [["", "a transaction"], ["sequence", "a customer"]]);
 const adjacent = () =>
   control.choice("adjacent", "Steps follow", "Whether other events may come between two steps.", [["", "at some point"], ["yes", "directly"]]);
 const sessions = () =>
@@ -37,7 +38,7 @@ export const QUESTIONS = [
     name: "together",
     title: "What goes together",
     blurb: "Items that often turn up in the same basket, order or record.",
-    controls: () => [including(), control.support(), per()],
+    controls: () => [including(), leavingOut(), control.support(), per()],
     request: (state) => ({ type: "itemsets", ...search(state), min_length: 2 }),
   },
   {
@@ -47,6 +48,7 @@ export const QUESTIONS = [
     controls: () => [
       including(),
       control.items("then", "Leading to", "Any item"),
+      leavingOut(),
       control.support(),
       control.choice("confidence", "Least confidence", "How often the rule must come true.",
         [["", "automatic"], ...[10, 25, 50, 75, 90].map((share) => [String(share / 100), `${share}%`])]),
@@ -87,7 +89,7 @@ export const QUESTIONS = [
     name: "paths",
     title: "Paths",
     blurb: "What customers or visitors do next, and after that.",
-    controls: () => (source.hasSequences ? [including("Passing through"), control.support(), adjacent(), sessions()] : []),
+    controls: () => (source.hasSequences ? [including("Passing through"), leavingOut(), control.support(), adjacent(), sessions()] : []),
     request: (state) => (source.hasSequences ? paths(state) : NO_SEQUENCES),
   },
   {
@@ -103,8 +105,12 @@ export const QUESTIONS = [
     async request(state, signal) {
       if (!source.hasSequences) return NO_SEQUENCES;
       if (state.items) return funnel(state, state.items);
-      const { results } = await query({ ...paths(state), limit: TOP, max_length: 3 }, signal);
-      const common = results.map((row) => row.elements.map(([first]) => first)).sort((a, b) => b.length - a.length);
+      const { results } = await query({ ...paths(state), limit: 5 * TOP, max_length: 3 }, signal);
+      const common = results
+        .filter(({ elements }) => elements.every((element) => element.length === 1))
+        .map(({ elements }) => elements.flat())
+        .filter((steps) => new Set(steps).size === steps.length)
+        .sort((a, b) => b.length - a.length);
       const offers = common.slice(0, 4).map((items) => [items.join(" → "), { items }]);
       return { needs: "Name the steps", text: "Add them above, or start from a common path.", offers };
     },
@@ -136,11 +142,10 @@ export function funnel(state, steps) {
   return { type: "funnel", ...sequenced(state), steps, within: state.within, collapse_repeats };
 }
 
-/** The edges of about so many equal steps that cover the period. */
-export function edges(state, most) {
+/** The edges of so many equal parts of the period. */
+export function edges(state, parts) {
   const [start, stop] = periodOf(state);
-  const step = lengthOf(stepFor(stop - start, most));
-  return [start, ...multiples(start + 1, stop, step), stop].map(iso);
+  return Array.from({ length: parts + 1 }, (_, part) => iso(start + ((stop - start) * part) / parts));
 }
 
 const number = (text) => text && Number(text);
@@ -155,7 +160,7 @@ const sequenced = (state) => ({ ...scope(state), session_gap: state.gap, adjacen
 
 function search(state, base = counted) {
   const limit = number(state.limit) ?? (state.support ? MOST_ABOVE_A_SUPPORT : TOP);
-  return { ...base(state), min_support: number(state.support), max_length: number(state.longest), include: state.items, limit };
+  return { ...base(state), min_support: number(state.support), max_length: number(state.longest), include: state.items, exclude: state.without, limit };
 }
 
 function paths(state) {

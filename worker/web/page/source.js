@@ -47,9 +47,9 @@ export function valuesOf(over) {
   return values.get(key);
 }
 
-/** A place on the timeline as the address holds it, and back. */
+/** A place on the timeline as the address holds it, and back. A time with no offset is UTC. */
 export const placeText = (place) => (source.timed ? iso(place) : String(place));
-export const placeOf = (text) => (source.timed ? Date.parse(text) : Number(text));
+export const placeOf = (text) => (source.timed ? Date.parse(/T[\d:.]+$/.test(text) ? `${text}Z` : text) : Number(text));
 
 export function intervalOf(from, to, last) {
   if (last) return { last };
