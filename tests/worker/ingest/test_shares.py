@@ -81,7 +81,7 @@ def no_waiting(monkeypatch):
     ],
 )
 def test_skewed_history_is_exact_until_the_budget_is_nearly_used_and_then_stays_within_it(partitions, counts):
-    stream, used, rounds = Stream(partitions, budget := 512 << 10), 0, 0
+    stream, used, rounds = Stream(partitions, budget := 128 << 10), 0, 0
     while (blocks := stream.read(counts)) and not any(block.level for block in blocks):
         used, rounds = max(used, sum(block.nbytes for block in blocks)), rounds + 1
     assert used >= 0.85 * budget

@@ -8,7 +8,7 @@ from worker.ingest.batches import BatchReader
 from worker.ingest.sharing import empty_pbv
 from worker.settings import Settings
 
-MEMORY_BYTES = 96 << 10
+MEMORY_BYTES = 48 << 10
 SMALL = ("--memory", str(MEMORY_BYTES))
 EAGER_CLEANING = {
     "cleanup.policy": "compact",

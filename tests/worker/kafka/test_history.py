@@ -141,7 +141,7 @@ def test_compressed_baskets_from_records_survive_a_takeover_under_steady_input(d
     deployment, flags = deploy(three_brokers), (*SMALL, "--basket-field", "sequence")
     deployment.trickle.start()
     first = deployment.start(*flags)
-    deployment.send(one for one in transactions(15_000) if one["sequence"])
+    deployment.send(one for one in transactions(7500) if one["sequence"])
     deployment.start(*flags)
     deployment.expire_checkpointed_input()
     first.kill()

@@ -16,7 +16,7 @@ def test_an_outage_shows_and_loses_nothing_but_what_the_broker_truncated(maven, 
         whole, cut, cut_while_down = (deploy(Broker.local(kafka.address), partitions=n) for n in (3, 1, 1))
         worker = whole.spawn(*SMALL, "-X", "session.timeout.ms=60000")
         _, stopped = (one.spawn(*SMALL) for one in (cut, cut_while_down))
-        whole.send(transactions(9000))
+        whole.send(transactions(4500))
         segments = {}
         for deployment in (cut, cut_while_down):
             deployment.send(transactions(30))
@@ -37,7 +37,7 @@ def test_an_outage_shows_and_loses_nothing_but_what_the_broker_truncated(maven, 
         assert (worker.metric("pbv_kafka_reachable"), worker.get("/healthz")[0]) == (0, 200)
         kafka.start()
 
-        whole.send(transactions(9000, seed=1))
+        whole.send(transactions(4500, seed=1))
         assert json.loads(whole.replies(1)[0].value())["status"] == "ok"
         assert_undisturbed(whole)
         assert worker.log.count("WARNING") < 30

@@ -24,7 +24,7 @@ from tests.worker.kafka.expected import (
 
 def test_a_kill_at_each_step_of_a_checkpoint_loses_nothing(busy, deploy):
     steps = ["dead-letter", "part", "sealed", "compressed", "tail", "tombstone"]
-    busy.send([*transactions(9000), b"bad", *transactions(9000, seed=1)])
+    busy.send([*transactions(4500), b"bad", *transactions(4500, seed=1)])
 
     def crash_and_recover(step):
         deployment = deploy(busy.broker, topic=busy.topics.input)
@@ -44,7 +44,7 @@ def test_a_kill_at_each_step_of_a_checkpoint_loses_nothing(busy, deploy):
 
 def test_a_restore_needs_no_input_and_survives_a_kill_of_its_own(busy):
     worker = busy.start(*SMALL)
-    busy.send(transactions(15_000))
+    busy.send(transactions(7500))
     busy.expire_checkpointed_input()
     worker.kill()
     assert busy.spawn(*SMALL, **sabotaged("restore")).exit_code() == -signal.SIGKILL
@@ -78,10 +78,10 @@ def test_a_kill_in_a_request_only_delays_its_reply(busy):
 def test_four_workers_started_at_once_settle_and_each_answers_for_all(deploy, three_brokers):
     deployment = deploy(three_brokers, partitions=4)
     deployment.trickle.start()
-    deployment.send(transactions(12_000))
+    deployment.send(transactions(8000))
     workers = [deployment.spawn(*SMALL) for _ in range(4)]
     wait_until(lambda: all(w.is_ready() for w in workers) and shared_out(workers, 4), "the group to settle")
-    deployment.send(transactions(3000, seed=1))
+    deployment.send(transactions(1200, seed=1))
     with deployment.trickle.paused():
         expected = undisturbed(deployment)
 
@@ -92,14 +92,14 @@ def test_four_workers_started_at_once_settle_and_each_answers_for_all(deploy, th
         wait_until(every_worker_has_answered, "every worker to answer")
     workers[0].stop()
     workers[1].kill()
-    deployment.send(transactions(3000, seed=2))
+    deployment.send(transactions(1200, seed=2))
     wait_until(lambda: shared_out(workers[2:], 4), "the takeover")
     assert_undisturbed(deployment)
 
 
 def test_a_rolling_update_rebuilds_nothing_and_each_worker_is_ready_with_every_partition(busy):
     old = busy.start(*SMALL)
-    busy.send(transactions(15_000))
+    busy.send(transactions(7500))
     for _ in range(2):
         busy.expire_checkpointed_input()
         new = busy.start(*SMALL)
@@ -118,13 +118,13 @@ def test_a_restore_longer_than_the_poll_interval_does_not_cost_the_membership(bu
 
 def test_a_frozen_owner_that_wakes_up_does_no_harm(busy):
     sleeper = busy.start(*SMALL)
-    busy.send(transactions(6000))
+    busy.send(transactions(3000))
     busy.wait_for_checkpoint()
     sleeper.signal(signal.SIGSTOP)
-    busy.send(transactions(6000, seed=1))
+    busy.send(transactions(1200, seed=1))
     successor = busy.start(*SMALL)
     wait_until(lambda: shared_out([successor]), "the takeover")
-    busy.send(transactions(6000, seed=2))
+    busy.send(transactions(1200, seed=2))
     busy.expire_checkpointed_input()  # so the sleeper wakes to find offsets gone that only its successor read
     sleeper.signal(signal.SIGCONT)
     wait_until(lambda: shared_out([sleeper, successor]), "the sleeper to rejoin")
@@ -139,7 +139,7 @@ def test_a_frozen_owner_that_wakes_up_does_no_harm(busy):
 def test_a_deleted_checkpoint_topic_is_written_again(busy, created_again):
     workers, topic = [busy.spawn(*SMALL) for _ in range(2)], busy.topics.checkpoints
     wait_until(lambda: all(w.is_ready() for w in workers) and shared_out(workers), "the group to settle")
-    busy.send(transactions(15_000))
+    busy.send(transactions(7500))
     busy.expire_checkpointed_input()
     busy.delete(topic)
     if created_again:
@@ -159,7 +159,7 @@ def test_added_partitions_are_read_and_share_the_budget(busy):
         busy.partitions = wait_until(lambda: busy.create(busy.topics.input, 5) == 5 and 5, "partitions")
         busy.producer = busy.connection.producer({})
     wait_until(lambda: shared_out([worker], 5), "the new partitions")
-    busy.send(transactions(15_000))
+    busy.send(transactions(7500))
     assert_undisturbed(busy)
     assert worker.metric("pbv_memory_bytes") <= worker.metric("pbv_memory_limit_bytes")
 

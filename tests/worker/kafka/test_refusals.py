@@ -9,7 +9,7 @@ from tests.worker.kafka.expected import SMALL, answers, refusal, sabotaged, tran
 from worker.checkpoints.format import parse_key
 
 
-def checkpointed(deployment, count=15_000):
+def checkpointed(deployment, count=7500):
     worker = deployment.start(*SMALL)
     deployment.send(transactions(count))
     deployment.wait_for_checkpoint()
@@ -51,13 +51,13 @@ def test_a_missing_input_topic_gives_one_line(deployment):
 
 
 def test_too_small_a_budget_is_refused_with_the_least_that_works(deployment):
-    least = refusal(deployment.spawn("--memory", "10KiB"), 2).split()[-1].rstrip(".")
+    least = refusal(deployment.spawn("--memory", "1KiB"), 2).split()[-1].rstrip(".")
     assert deployment.start("--memory", least).is_ready()
 
 
 def test_a_changed_budget_just_works(real):
     checkpointed(real)
-    for memory in (96 << 10, 1 << 20):
+    for memory in (24 << 10, 1 << 20):
         worker = real.start("--memory", str(memory))
         real.send(transactions(300, seed=memory))
         assert real.client.query()["transactions"] == sum(real.cluster.ends(real.topics.input).values())
@@ -118,7 +118,7 @@ def test_a_missing_block_is_rebuilt_from_the_input(real):
     damage(checkpointed(real), lambda value: None)
     real.start(*SMALL)
     reply = real.client.query()
-    assert (reply["transactions"], "lost_offsets" in reply) == (15_000, False)
+    assert (reply["transactions"], "lost_offsets" in reply) == (7500, False)
 
 
 def test_a_corrupt_block_whose_input_is_gone_is_reported_as_lost(real):
@@ -126,7 +126,7 @@ def test_a_corrupt_block_whose_input_is_gone_is_reported_as_lost(real):
     real.expire_input()
     real.start(*SMALL)
     reply = real.client.query()
-    assert (reply["lost_offsets"], reply["transactions"]) == (block.stop, 15_000 - block.stop)
+    assert (reply["lost_offsets"], reply["transactions"]) == (block.stop, 7500 - block.stop)
 
 
 def test_a_thread_that_dies_ends_the_process(deployment):
@@ -138,7 +138,7 @@ def test_a_rebuilt_block_does_not_step_the_compression_count_back(real):
     before = undisturbed(checkpointed(real))[-1]["results"][0]["compressions"]
     damage(real, lambda value: value[:100], is_victim=lambda block: block.sealed and block.level)
     worker = real.start(*SMALL)
-    assert real.client.query("status")["transactions"] == 15_000
+    assert real.client.query("status")["transactions"] == 7500
     assert worker.metric("pbv_compressions_total", partition="0") >= before > 0
 
 

@@ -8,7 +8,7 @@ from worker import RequestError
 
 def test_exact_replay_equals_an_uncompressed_run_until_the_input_expires(real):
     real.start(*SMALL)
-    real.send(transactions(18_000))
+    real.send(transactions(9000))
     whole = undisturbed(real, memory_bytes=1 << 30)
     assert not real.client.query()["exact"]
     for expected, fields in zip(whole, [{"limit": 300}, {"type": "sequences", "limit": 30}], strict=False):
@@ -29,7 +29,7 @@ def test_exact_replay_equals_an_uncompressed_run_until_the_input_expires(real):
 
 def test_exact_replay_keeps_to_its_memory_limit(real):
     real.start(*SMALL, "--replay-memory", "20kB")
-    real.send(transactions(18_000))
+    real.send(transactions(9000))
     with pytest.raises(RequestError, match="--replay-memory"):
         real.client.query(accuracy="exact")
     assert real.client.query(accuracy="exact", interval={"to": 100})["transactions"] == 100

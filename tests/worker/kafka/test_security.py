@@ -92,7 +92,7 @@ def test_a_worker_runs_on_the_listed_acls_and_shows_its_secret_nowhere(secured, 
     assert (refused.exit_code(), "refuses access to the topic orders" in refused.log) == (3, True)
     grant(deployment)
     worker = deployment.start(*SMALL, "--log-level", "debug")
-    deployment.send([*transactions(15_000), b"bad"])
+    deployment.send([*transactions(7500), b"bad"])
     assert answers(deployment) == undisturbed(deployment)
     asked = deployment.cli("query", "--accuracy", "exact", "--limit", "1")
     assert asked.stdout.startswith("exact")

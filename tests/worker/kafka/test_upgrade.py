@@ -32,7 +32,7 @@ def essentials(deployment):
 def test_a_compressed_checkpoint_gives_the_same_answers_without_the_input_and_ingest_goes_on(
     real, old_worker
 ):
-    real.send(transactions(15_000))
+    real.send(transactions(7500))
     before = essentials(real)
     assert all(before) and all(compressions for _, compressions in before[-1])
     real.expire_checkpointed_input()
@@ -40,9 +40,9 @@ def test_a_compressed_checkpoint_gives_the_same_answers_without_the_input_and_in
     worker = real.start(*SMALL)
     assert "rule balanced" in worker.log
     assert essentials(real) == before
-    real.send(transactions(30_000, seed=1))
+    real.send(transactions(15_000, seed=1))
     after = essentials(real)
-    assert after[0] == 45_000
+    assert after[0] == 22_500
     assert all(new[1] > old[1] for new, old in zip(after[-1], before[-1], strict=True))
     real.expire_checkpointed_input()
     worker.kill()
@@ -51,12 +51,12 @@ def test_a_compressed_checkpoint_gives_the_same_answers_without_the_input_and_in
 
 
 def test_an_old_worker_makes_way_and_a_kill_in_the_middle_loses_nothing(real, old_worker):
-    real.send(transactions(15_000))
+    real.send(transactions(7500))
     real.trickle.start()
     real.expire_checkpointed_input()
     assert real.spawn(*SMALL, **sabotaged("tail")).exit_code() == -signal.SIGKILL
     assert "Upgrade pbv-worker" in refusal(old_worker, 4)
-    real.send(transactions(15_000, seed=1))
+    real.send(transactions(7500, seed=1))
     workers = [real.spawn(*SMALL) for _ in range(2)]
     wait_until(lambda: all(w.is_ready() for w in workers) and shared_out(workers), "the group to settle")
     with real.trickle.paused():
