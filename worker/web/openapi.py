@@ -35,6 +35,7 @@ def document() -> dict[str, Any]:
     for name, kinds in _BODIES.items():
         schemas[name], definitions = schema_of(name, kinds, f"#/components/schemas/{name}.{{name}}")
         schemas |= {f"{name}.{kind}": definition for kind, definition in definitions.items()}
+    schemas["periods.Funnel"]["required"].remove("type")  # it can be no other
     query = _operation("query", "Answers a request, with the reply's parts joined.", "request", "reply")
     formats = {"type": "string", "enum": list(MEDIA_TYPES), "default": "json"}
     query["parameters"] = [{"name": "format", "in": "query", "schema": formats}]
