@@ -6,7 +6,6 @@ from itertools import count
 
 from confluent_kafka import KafkaException
 
-from worker.allocator import release_free_memory
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.state import State
 from worker.errors import START_AFRESH, Incompatible
@@ -43,7 +42,6 @@ class TopicMonitor:
 
     def step(self) -> None:
         if not self._stopping.wait(_EVERY_S):
-            release_free_memory()
             self.look()
 
     def look(self) -> None:

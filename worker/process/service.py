@@ -30,6 +30,7 @@ from worker.kafka.cluster import Cluster
 from worker.monitoring.endpoints import endpoints
 from worker.monitoring.metrics import Metrics
 from worker.monitoring.progress import Progress
+from worker.process.allocator import Trimmer
 from worker.process.gauges import Gauges
 from worker.process.supervisor import Loop, Supervisor
 from worker.serving.inbox import Inbox, request_consumer
@@ -148,6 +149,7 @@ class _Life:
         started = time.monotonic()
         self._start(running, "follower", self._follower)
         self._start(running, "topics", self._monitor)
+        self._start(running, "memory", Trimmer(self._supervisor.stopping))
         with ThreadPoolExecutor(1, "pbv-warm-up") as thread:  # signals are handled between calls to LLVM
             thread.submit(warm_up, log.info).result()
         gc.freeze()
