@@ -120,6 +120,13 @@ def test_a_request_written_as_flags_reads_back(fields):
     assert {"type": given["type"], **read_flags(flags, given["type"])} == fields
 
 
+def test_a_query_of_a_file_imports_neither_pandas_nor_scipy(tmp_path):
+    (path := tmp_path / "shop.csv").write_text("order,item\n1,a\n1,b\n2,a\n")
+    command = [sys.executable, "-X", "importtime", "-m", "worker", "query", "--file", path, "--format", "csv"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (done.stdout.count("\n"), " pandas." in done.stderr, " scipy." in done.stderr) == (3, False, False)
+
+
 def test_the_client_and_the_command_line_start_without_the_heavy_libraries():
     script = "import sys, worker.cli, worker.client; print({'numba', 'numpy', 'pyarrow'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -150,12 +150,12 @@ def _ratio(value: float | None, otherwise: str) -> str:
 
 
 def _duration(seconds: float | None) -> str:
-    if not seconds:
-        return "" if seconds is None else "0 s"
-    unit, size = next(
-        one for one in (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1)) if one[1] <= max(seconds, 1)
-    )
-    return f"{seconds / size:.3g} {unit}"
+    if seconds is None:
+        return ""
+    for unit, size in (("d", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= size:
+            return f"{seconds / size:,.1f} {unit}"
+    return f"{seconds:.1f} s"
 
 
 def _bar(share: float) -> str:
