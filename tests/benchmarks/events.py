@@ -81,10 +81,21 @@ def _order_lines(deploy, folder):
         ours = _sets(ask, min_count=by_category, over=["product_category"], **two)
         yield name, f"pairs of categories in {by_category}", ours, pairs("product_category", by_category)
         as_lines = _bytes(ask)
+    with deploy() as dealt:
+        ask = _started(dealt, path, f"{_JOURNEY} -X partitioner=random")
+        ours = _sets(ask, min_count=everywhere, **two)
+        yield (
+            name,
+            "the first pairs again, with lines in random partitions",
+            ours,
+            pairs("product_id", everywhere),
+        )
+        as_dealt_lines = _bytes(ask)
     with deploy() as whole:
         as_orders = _bytes(_started(whole, path, _JOURNEY, each_row=False))
-    sizes = f"{as_lines / 2**20:.2f} MiB, {as_lines / as_orders:.2f}x", f"{as_orders / 2**20:.2f} MiB"
-    yield name, "bytes as lines, and as whole orders", *sizes
+    for how, size in (("keyed by household", as_lines), ("in random partitions", as_dealt_lines)):
+        sizes = f"{size / 2**20:.2f} MiB, {size / as_orders:.2f}x", f"{as_orders / 2**20:.2f} MiB"
+        yield name, f"bytes of lines {how}, and of whole orders", *sizes
 
 
 def _sessions(deploy, folder):
@@ -115,15 +126,12 @@ def _log_lines(deploy, folder):
             _sets(_started(deployment, path, flags), min_count=1),
             expected,
         )
-    # A file takes NULL for no id, so these lines go out as they are.
     together = defaultdict(set)
     for line in lines:
         together[line["Node"], int(line["Timestamp"]) // 300].add(line["EventId"])
-    flags = "--items-field EventId --basket-field Node --basket-window 5m --timestamp-field Timestamp"
+    flags = "--item-column EventId --basket-column Node --basket-window 5m --time-column Timestamp"
     with deploy() as deployment:
-        deployment.send(lines)
-        deployment.start(*flags.split())
-        ours = _sets(deployment.client.query, min_count=1)
+        ours = _sets(_started(deployment, path, flags), min_count=1)
         yield "BGL_2k", "sets of event types on a node within 5 minutes", ours, _subsets(together.values())
 
 

@@ -40,7 +40,9 @@ def read_rows(whole: Grid, layout: Layout, options: FileOptions, notes: list[str
             ambiguity.check_baskets(grid, items, whole.head)
         elif ambiguity.starts_with_stranger(items):
             notes.append(f"Read line {whole.head[0].line} as a basket. Remove it if it is a title or header.")
-    keys = [_ids(grid, place) for place in layout.basket]
+    # Within a window, the NULL that a log has for no host is a host like any other, as it is on a topic.
+    missing = "" if options.fields.basket_window_us else MISSING
+    keys = [_ids(grid, place, missing) for place in layout.basket]
     used = _used_rows(grid, layout, items, keys, notes)
     grid, entries = grid.take(used), Entries(items.cells, (np.cumsum(used) - 1)[items.rows])
     keys = [cells.take(used) for cells in keys]
@@ -164,8 +166,8 @@ def _numbered_by(keys: list[Cells], layout: Layout, time_format: str | None) -> 
     return numbers
 
 
-def _ids(grid: Grid, place: int) -> Cells:
-    return as_ids(grid.cells(place).emptied(MISSING), grid.lines)
+def _ids(grid: Grid, place: int, missing: str = MISSING) -> Cells:
+    return as_ids(grid.cells(place).emptied(missing), grid.lines)
 
 
 def _check_baskets(
