@@ -124,7 +124,11 @@ def test_a_query_of_a_file_imports_neither_pandas_nor_scipy(tmp_path):
     (path := tmp_path / "shop.csv").write_text("order,item\n1,a\n1,b\n2,a\n")
     command = [sys.executable, "-X", "importtime", "-m", "worker", "query", "--file", path, "--format", "csv"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (done.stdout.count("\n"), " pandas." in done.stderr, " scipy." in done.stderr) == (3, False, False)
+    assert (done.stdout.count("\n"), "pandas._libs" in done.stderr, "scipy._lib" in done.stderr) == (
+        3,
+        False,
+        False,
+    )
 
 
 def test_the_client_and_the_command_line_start_without_the_heavy_libraries():

@@ -26,7 +26,7 @@ def test_lines_are_read_again_with_their_baskets_and_fields(deployment):
     counts = Counter(pair for order in ORDERS[1:2000:2] for pair in combinations(sorted(set(order)), 2))
     expected = {pair: count for pair, count in counts.items() if count >= 5}
     assert {tuple(row["items"]): row["count"] for row in reply["results"]} == expected != {}
-    assert reply["exact"]
+    assert (reply["exact"], reply["rejected"], deployment.client.query("status")["rejected"]) == (True, 1, 1)
 
 
 def test_every_kind_of_baseline_is_read_again_too(deployment):

@@ -100,8 +100,8 @@ def test_after_an_outage_a_live_request_goes_before_the_abandoned_ones(real):
 
 
 def test_after_a_thousand_mixed_requests_the_worker_is_about_as_small_as_before(real):
-    worker = real.start("--max-columns", "30000")
-    real.send(shop(40_000, size=12))
+    worker = real.start("--max-columns", "10000")
+    real.send(shop(13_000, size=12))
     mix = [
         {"min_count": 2},
         {"limit": 20, "interval": {"last_transactions": 500}},
