@@ -15,15 +15,7 @@ from miner.arrays import Bools, Int32s, Int64s, bounds_of
 from miner.intrinsics import CHUNK
 from miner.itemset_search import projections
 from miner.itemset_search.lists import Node
-from miner.itemset_search.projections import (
-    FURTHER,
-    MASKED,
-    NO_PARTNER,
-    SATURATED,
-    Partners,
-    Pool,
-    Transactions,
-)
+from miner.itemset_search.projections import SATURATED, Partners, Pool, Transactions
 from miner.itemset_search.tree import Workspace, search_children, search_whole
 from miner.scan.scan import Scan
 from miner.search.goal import FREQUENT, MAXIMAL, Goal, Query
@@ -123,17 +115,15 @@ class Passes:
         is_candidate = np.arange(shape[1]) < np.arange(first, stop)[:, None]
         if goal.kind == FREQUENT:
             is_partner &= is_candidate
-        numbers = is_partner.cumsum(axis=1, dtype=np.int32) - 1
-        places = np.full(shape, NO_PARTNER, np.uint8)
-        places[is_partner] = np.where(numbers[is_partner] < MASKED, numbers[is_partner], FURTHER)
-        masked, (owners, ranks) = np.zeros((shape[0], MASKED), np.int32), np.nonzero(places < MASKED)
-        masked[owners, places[owners, ranks]] = ranks
+        bits, numbers = is_partner.cumsum(axis=1, dtype=np.int32), np.count_nonzero(is_partner, axis=1)
+        bits *= is_partner
         # Kind maximal must count the passed items. The closure test only asks whether they are in every row.
-        key_bits = np.count_nonzero(is_partner & (is_candidate | (goal.kind == MAXIMAL)), axis=1)
-        return Partners(first, places, masked, ~(-1 << np.minimum(key_bits, MASKED)))
+        keyed = numbers if goal.kind == MAXIMAL else np.count_nonzero(is_partner & is_candidate, axis=1)
+        ranks = np.nonzero(is_partner)[1].astype(np.int32)
+        return Partners(first, bits, bounds_of(numbers)[:-1] - 1, numbers // 64 + 1, keyed + 1, ranks)
 
     def _in_range(self, root: _Root, partners: Partners, goal: Goal) -> Iterator[list[Found]]:
-        first, size = partners.first, len(partners.keys)
+        first, size = partners.first, len(partners.widths)
         if found := self._gathered(root, partners, goal):
             yield found
         elif size > 1:
@@ -152,13 +142,13 @@ class Passes:
         def add(pool: Pool, chunk: Columns) -> None:
             fitted.add(projections.project(_transactions(root, chunk), partners, pool))
 
-        words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS) + 2 * len(root.by_rank) + 16
-        pools = self._scan.fold(lambda: Pool.sized(words), add, until=lambda: False in fitted)
+        words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS)
+        pools = self._scan.fold(lambda: Pool.sized(words, partners), add, until=lambda: False in fitted)
         if False in fitted:
             return None
-        row_counts, place_counts = np.zeros((2, len(partners.keys)), np.int64)
+        row_counts, place_counts = np.zeros((2, len(partners.widths)), np.int64)
         for pool in pools:
-            projections.measure(pool, row_counts, place_counts)
+            projections.measure(pool, partners, row_counts, place_counts)
         largest, needed = (int(row_counts.max()), int(place_counts.max())), int(place_counts.sum())
         if row_counts.sum() > len(pools) and (
             needed >= 1 << 31 or 4 * needed + 20 * largest[1] > self._query.control.memory_bytes // 2

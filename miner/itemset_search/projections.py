@@ -4,9 +4,8 @@ Items are known by rank here: the candidates, commonest first, then the passed i
 are those that form a frequent pair with it. Nothing else matters below it, so its transactions are cut down
 to its partners, and then most are alike and merge. A pool holds them as records of 64-bit words:
 
-    MASK                  OWNER                  WEIGHT   then a word for each
-    the first 63 partners first item | how many           further partner, ascending
-                                       are further
+    OWNER           WEIGHT   then as many words of mask as the owner needs
+    the first item           bit n is its n-th partner. Bit 0 takes all other items, and means nothing
 """
 
 from typing import NamedTuple
@@ -14,18 +13,16 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.arrays import Bytes, Int32s, Int64s
-from miner.intrinsics import lowest_bit, popcount, store_word
+from miner.arrays import Int32s, Int64s
+from miner.intrinsics import lowest_bit, popcount, prefetch, store_word
 from miner.itemset_search.rows import HEAD, Places
 from miner.jit import at, kernel, step
 
-# `Partners.places`. Shifting by either of the last two sets the mask's top bit, which is then cleared.
-MASKED, NO_PARTNER, FURTHER = 63, 63, 127
 SATURATED = (1 << 31) - 1
 
-_MASK, _OWNER, _WEIGHT, _RECORD = range(4)
-_ALL_MASKED = (1 << MASKED) - 1
+_OWNER, _WEIGHT, _MASK = range(3)
 _GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
+_BATCH = 64
 
 
 class Transactions(NamedTuple):
@@ -42,26 +39,35 @@ class Partners(NamedTuple):
     """By first item, counted from `first`."""
 
     first: int
-    places: Bytes  # and by rank: the partner's bit in the mask
-    masked: Int32s  # and by bit: the partner's rank
-    keys: Int64s  # the bits in which transactions must agree to merge. The others are intersected
+    bits: Int32s  # and by rank: the partner's bit in the mask, or 0
+    starts: Int64s  # its n-th partner has the rank `ranks[start + n]`
+    widths: Int64s  # the words of its mask
+    key_bits: Int64s  # transactions that agree below this bit merge. Their other bits are intersected
+    ranks: Int32s
 
     def of(self, some: slice) -> "Partners":
-        return Partners(self.first + some.start, self.places[some], self.masked[some], self.keys[some])
+        by_item = self.bits[some], self.starts[some], self.widths[some], self.key_bits[some]
+        return Partners(self.first + some.start, *by_item, self.ranks)
 
 
 class Pool(NamedTuple):
-    """The table only remembers the last record of each hash, so a few equal ones stay apart."""
+    """The table only remembers the last record of each hash, so a few equal ones stay apart.
+
+    Looking a record up misses the cache twice. So records wait in `batch` while those places are fetched.
+    """
 
     words: Int64s
     table: Int32s
     filled: Int64s
+    batch: Int64s
+    slots: Int64s  # by record of the batch
 
     @classmethod
-    def sized(cls, words: int) -> "Pool":
-        slots = min(1 << (words // _RECORD).bit_length(), 1 << 22)
-        pool = cls(np.empty(words + _RECORD, np.int64), np.zeros(slots, np.int32), np.full(1, _RECORD))
-        pool.words[:_RECORD] = -1  # what an empty slot points to
+    def sized(cls, words: int, partners: Partners) -> "Pool":
+        slots, record = min(1 << (words // _MASK).bit_length(), 1 << 22), _MASK + int(partners.widths.max())
+        arrays = np.empty(words + 4 * record, np.int64), np.zeros(slots, np.int32), np.full(1, record)
+        pool = cls(*arrays, np.empty((_BATCH, record), np.int64), np.empty(_BATCH, np.int64))
+        pool.words[:record] = -1  # what an empty slot points to
         return pool
 
 
@@ -93,68 +99,93 @@ def count_pairs(chunk: Transactions, first: int, pairs: NDArray[np.uint32]) -> N
 @kernel
 def project(chunk: Transactions, partners: Partners, pool: Pool) -> bool:
     """Returns False if the pool is full."""
-    words, row, filled = pool.words, chunk.row, pool.filled[0]
+    waiting, stop = 0, partners.first + len(partners.widths)
     for column, weight in enumerate(chunk.weights):
-        inside, size = (
-            _read(chunk, column, partners.first, partners.first + len(partners.keys)) if weight else (0, 0)
-        )
+        inside, size = _read(chunk, column, partners.first, stop) if weight else (0, 0)
         for one in range(inside):
-            if filled + _RECORD + size >= len(words):
-                return False
-            owner, mask, seen = row[one] - partners.first, 0, 0
-            places = partners.places[at(owner)]
-            for other in range(size):
-                place = int(places[at(row[other])])
-                mask, seen = mask | 1 << (place & 63), seen | place
-            further = _list_further(places, row[:size], words[filled + _RECORD :]) if seen > NO_PARTNER else 0
-            words[at(filled + _MASK)], words[at(filled + _OWNER)] = mask & _ALL_MASKED, owner << 32 | further
-            filled = _merge(pool, filled, partners.keys[at(owner)], weight)
+            record = pool.batch[at(waiting)]
+            record[_OWNER], record[_WEIGHT] = chunk.row[one] - partners.first, weight
+            _set_mask(record, partners, chunk.row, size)
+            pool.slots[at(waiting)] = slot = _hash(record, partners) & (len(pool.table) - 1)
+            prefetch(pool.table, slot)
+            waiting += 1
+            if waiting == _BATCH:
+                if not _merge_batch(pool, partners, waiting):
+                    return False
+                waiting = 0
+    return _merge_batch(pool, partners, waiting)
+
+
+@step
+def _set_mask(record: Int64s, partners: Partners, row: Int32s, size: int) -> None:
+    owner = at(record[_OWNER])
+    if partners.widths[owner] == 1:  # most are, and this one stays in a register
+        mask = 0
+        for place in range(size):
+            mask |= 1 << partners.bits[owner, at(row[place])]
+        record[_MASK] = mask & ~1
+        return
+    for word in range(partners.widths[owner]):
+        record[_MASK + word] = 0
+    for place in range(size):
+        bit = partners.bits[owner, at(row[place])]
+        record[at(_MASK + (bit >> 6))] |= (1 << (bit & 63)) & -(bit != 0)
+
+
+@step
+def _key_of(partners: Partners, owner: int, word: int) -> int:
+    """The key's bits in one word of the mask. It shifts twice, since a shift by all 64 bits is undefined."""
+    bits = min(max(partners.key_bits[at(owner)] - 64 * word, 0), 64)
+    return ~(-1 << (bits >> 1) << (bits + 1 >> 1))  # type: ignore[no-any-return]
+
+
+@step
+def _hash(record: Int64s, partners: Partners) -> int:
+    owner = record[_OWNER]
+    key = ((record[_MASK] & _key_of(partners, owner, 0)) + owner * _GOLDEN) * _GOLDEN
+    for word in range(1, partners.widths[at(owner)]):
+        key = (key + (record[_MASK + word] & _key_of(partners, owner, word))) * _GOLDEN
+    return (key ^ key >> 32) * _GOLDEN >> 40  # type: ignore[no-any-return]
+
+
+@step
+def _merge_batch(pool: Pool, partners: Partners, size: int) -> bool:
+    """Adds each waiting record to its twin, or else to the pool's end. Returns False if that is full."""
+    words, filled = pool.words, pool.filled[0]
+    for place in range(size):
+        prefetch(words, pool.table[at(pool.slots[place])])
+    for place in range(size):
+        record, twin = pool.batch[place], int(pool.table[at(pool.slots[place])])
+        owner, width = record[_OWNER], partners.widths[at(record[_OWNER])]
+        if filled + len(record) > len(words):
+            return False
+        differs = words[at(twin + _OWNER)] ^ owner
+        for word in range(width):
+            differs |= (words[at(twin + _MASK + word)] ^ record[_MASK + word]) & _key_of(
+                partners, owner, word
+            )
+        if differs:
+            for word in range(_MASK + width):
+                words[at(filled + word)] = record[word]
+            pool.table[at(pool.slots[place])], filled = filled, filled + _MASK + width
+            continue
+        words[at(twin + _WEIGHT)] += record[_WEIGHT]
+        for word in range(width):
+            words[at(twin + _MASK + word)] &= record[_MASK + word]
     pool.filled[0] = filled
     return True
 
 
-@step
-def _list_further(places: Bytes, row: Int32s, listed: Int64s) -> int:
-    size = 0
-    for rank in row:
-        if places[at(rank)] == FURTHER:
-            place, size = size, size + 1
-            while place and listed[at(place - 1)] > rank:
-                listed[at(place)], place = listed[at(place - 1)], place - 1
-            listed[at(place)] = rank
-    return size
-
-
-@step
-def _merge(pool: Pool, new: int, key_bits: int, weight: int) -> int:
-    """Adds the record at the pool's end to its twin, or else keeps it. Returns the pool's new end."""
-    words = pool.words
-    mask, owner = words[at(new + _MASK)], words[at(new + _OWNER)]
-    stop, key = new + _RECORD + (owner & 0xFFFFFFFF), ((mask & key_bits) + owner * _GOLDEN) * _GOLDEN
-    for word in range(new + _RECORD, stop):
-        key = (key ^ words[at(word)]) * _GOLDEN
-    slot = at(((key ^ key >> 32) * _GOLDEN >> 40) & (len(pool.table) - 1))
-    twin = int(pool.table[slot])
-    differs = (words[at(twin + _MASK)] ^ mask) & key_bits | words[at(twin + _OWNER)] ^ owner
-    for word in range(new + _RECORD, new if differs else stop):
-        differs |= words[at(word)] ^ words[at(word - new + twin)]
-    if differs:
-        pool.table[slot], words[at(new + _WEIGHT)] = new, weight
-        return stop  # type: ignore[no-any-return]
-    words[at(twin + _MASK)] &= mask
-    words[at(twin + _WEIGHT)] += weight
-    return new
-
-
 @kernel
-def measure(pool: Pool, rows: Int64s, places: Int64s) -> None:
+def measure(pool: Pool, partners: Partners, rows: Int64s, places: Int64s) -> None:
     """Adds to each first item's number of rows, and of the places that they take."""
-    record = _RECORD
+    record = pool.batch.shape[1]
     while record < pool.filled[0]:
-        owner, further = pool.words[record + _OWNER] >> 32, pool.words[record + _OWNER] & 0xFFFFFFFF
-        rows[at(owner)] += 1
-        places[at(owner)] += HEAD + popcount(pool.words[record + _MASK]) + further
-        record += _RECORD + further
+        owner = at(pool.words[record + _OWNER])
+        rows[owner], places[owner] = rows[owner] + 1, places[owner] + HEAD
+        for word in range(partners.widths[owner]):
+            places[owner] += popcount(pool.words[at(record + _MASK + word)])
+        record += _MASK + partners.widths[owner]
 
 
 @kernel
@@ -162,19 +193,16 @@ def spell(
     pool: Pool, partners: Partners, cursors: tuple[Int64s, Int64s], rows: Int32s, holders: Places
 ) -> None:
     """Writes the records as rows. The cursors are each first item's next holder, and next place in `rows`."""
-    (next_holders, next_places), record = cursors, _RECORD
+    (next_holders, next_places), record = cursors, pool.batch.shape[1]
     while record < pool.filled[0]:
-        owner, further = at(pool.words[record + _OWNER] >> 32), pool.words[record + _OWNER] & 0xFFFFFFFF
-        mask, row = pool.words[record + _MASK], next_places[owner]
-        holders[at(next_holders[owner])], rows[at(row)], place = row, popcount(mask) + further, row + HEAD
+        owner = at(pool.words[record + _OWNER])
+        row, place = next_places[owner], next_places[owner] + HEAD
+        for word in range(partners.widths[owner]):
+            mask = pool.words[at(record + _MASK + word)]
+            while mask:
+                rows[at(place)] = partners.ranks[at(partners.starts[owner] + 64 * word + lowest_bit(mask))]
+                place, mask = place + 1, mask & (mask - 1)
+        holders[at(next_holders[owner])], rows[at(row)] = row, place - row - HEAD
         store_word(rows, row + 1, pool.words[record + _WEIGHT])
-        while mask:
-            rows[at(place)], place, mask = (
-                partners.masked[owner, at(lowest_bit(mask))],
-                place + 1,
-                mask & (mask - 1),
-            )
-        for word in range(further):
-            rows[at(place + word)] = pool.words[at(record + _RECORD + word)]
-        next_holders[owner], next_places[owner] = next_holders[owner] + 1, place + further
-        record += _RECORD + further
+        next_holders[owner], next_places[owner] = next_holders[owner] + 1, place
+        record += _MASK + partners.widths[owner]
