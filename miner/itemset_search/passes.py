@@ -15,7 +15,7 @@ from miner.arrays import Bools, Int32s, Int64s, bounds_of
 from miner.intrinsics import CHUNK
 from miner.itemset_search import projections
 from miner.itemset_search.lists import Node
-from miner.itemset_search.projections import SATURATED, Partners, Pool, Transactions
+from miner.itemset_search.projections import Partners, Pool, Transactions
 from miner.itemset_search.tree import Workspace, search_children, search_whole
 from miner.scan.scan import Scan
 from miner.search.goal import FREQUENT, MAXIMAL, Goal, Query
@@ -104,19 +104,22 @@ class Passes:
 
     def _partners(self, root: _Root, first: int, stop: int, goal: Goal) -> Partners:
         shape = stop - first, len(root.by_rank)
-        states = self._scan.fold(
-            lambda: np.zeros(shape, np.uint32),
-            lambda pairs, chunk: projections.count_pairs(_transactions(root, chunk), first, pairs),
+        kind = np.uint32 if root.branch.weight < 1 << 32 else np.int64
+        counts = reduce(
+            np.add,
+            self._scan.fold(
+                lambda: np.zeros(shape, kind),
+                lambda pairs, chunk: projections.count_pairs(_transactions(root, chunk), first, pairs),
+            ),
         )
-        counts = reduce(lambda one, other: np.minimum(one + other, SATURATED, out=one), states)
-        counts[:, first:stop] += counts[:, first:stop].T
-        is_partner = counts >= min(goal.min_count, SATURATED)
-        del states, counts
+        is_partner = (counts + counts.T if shape[0] == shape[1] else counts) >= goal.min_count
+        is_partner[np.arange(shape[0]), np.arange(first, stop)] = False
+        del counts
         is_candidate = np.arange(shape[1]) < np.arange(first, stop)[:, None]
         if goal.kind == FREQUENT:
             is_partner &= is_candidate
         bits, numbers = is_partner.cumsum(axis=1, dtype=np.int32), np.count_nonzero(is_partner, axis=1)
-        bits *= is_partner
+        bits = (bits * is_partner).astype(np.uint16 if numbers.max() < 1 << 16 else np.int32)
         # Kind maximal must count the passed items. The closure test only asks whether they are in every row.
         keyed = numbers if goal.kind == MAXIMAL else np.count_nonzero(is_partner & is_candidate, axis=1)
         ranks = np.nonzero(is_partner)[1].astype(np.int32)
@@ -142,8 +145,11 @@ class Passes:
         def add(pool: Pool, chunk: Columns) -> None:
             fitted.add(projections.project(_transactions(root, chunk), partners, pool))
 
-        words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS)
-        pools = self._scan.fold(lambda: Pool.sized(words, partners), add, until=lambda: False in fitted)
+        words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS) + 64 * int(partners.widths.max() + 2)
+        counts = root.branch.counts[root.by_rank[partners.first :][: len(partners.widths)]]
+        pools = self._scan.fold(
+            lambda: Pool.sized(words, partners, counts), add, until=lambda: False in fitted
+        )
         if False in fitted:
             return None
         row_counts, place_counts = np.zeros((2, len(partners.widths)), np.int64)
@@ -162,9 +168,7 @@ class Passes:
 def _transactions(root: _Root, chunk: Columns) -> Transactions:
     chosen = root.branch.chosen
     weights = chunk.weights * chunk.holding(chosen) if len(chosen) else chunk.weights
-    return Transactions(
-        chunk.bounds, chunk.items, weights, root.ranks, np.empty(len(root.by_rank) + 1, np.int32)
-    )
+    return Transactions.of(chunk, weights, root.ranks)
 
 
 def _planted(

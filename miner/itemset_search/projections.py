@@ -8,38 +8,50 @@ to its partners, and then most are alike and merge. A pool holds them as records
     the first item           bit n is its n-th partner. Bit 0 takes all other items, and means nothing
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.arrays import Int32s, Int64s
+from miner.arrays import Int32s, Int64s, bounds_of
 from miner.intrinsics import lowest_bit, popcount, prefetch, store_word
 from miner.itemset_search.rows import HEAD, Places
 from miner.jit import at, kernel, step
-
-SATURATED = (1 << 31) - 1
+from miner.store.columns import Columns
 
 _OWNER, _WEIGHT, _MASK = range(3)
 _GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
-_BATCH = 64
+_BATCH, _PROBES = 32, 6
+_TILE, _LONG = 8192, 64
+_TRANSACTIONS_A_SLOT, _MOST_TABLE_WORDS = 6, 1 << 23
 
 
 class Transactions(NamedTuple):
-    """A chunk. `ranks` is by item, and -1 for one that does not matter. `row` is scratch."""
+    """Column i has the ranks `ranks[bounds[i]:bounds[i + 1]]`.
+
+    `order` lists those that matter. Columns of one length follow each other in it, since a loop whose length
+    changes at random costs more in mispredicted branches than in work.
+    """
 
     bounds: Int64s
-    items: Int32s
-    weights: Int64s
     ranks: Int32s
-    row: Int32s
+    weights: Int64s
+    order: Int32s
+
+    @classmethod
+    def of(cls, chunk: Columns, weights: Int64s, rank_of_item: Int32s) -> "Transactions":
+        """Items of rank -1 are left out, and so are columns without weight."""
+        ranks, order = np.empty(len(chunk.items) + 1, np.int32), np.empty(chunk.size, np.int32)
+        cut = cls(np.zeros(chunk.size + 1, np.int64), ranks, weights, order)
+        size = _cut_down(chunk.bounds, chunk.items, rank_of_item, cut, np.empty(_LONG + 2, np.int64))
+        return cut._replace(order=order[:size])
 
 
 class Partners(NamedTuple):
     """By first item, counted from `first`."""
 
     first: int
-    bits: Int32s  # and by rank: the partner's bit in the mask, or 0
+    bits: NDArray[Any]  # and by rank: the partner's bit in the mask, or 0
     starts: Int64s  # its n-th partner has the rank `ranks[start + n]`
     widths: Int64s  # the words of its mask
     key_bits: Int64s  # transactions that agree below this bit merge. Their other bits are intersected
@@ -51,140 +63,218 @@ class Partners(NamedTuple):
 
 
 class Pool(NamedTuple):
-    """The table only remembers the last record of each hash, so a few equal ones stay apart.
-
-    Looking a record up misses the cache twice. So records wait in `batch` while those places are fetched.
-    """
+    """It begins with a hash table of records for each first item. Records that find no place there follow."""
 
     words: Int64s
-    table: Int32s
+    tables: Int64s  # where each begins
+    slots: Int64s  # how many records each has, which is a power of two
     filled: Int64s
-    batch: Int64s
-    slots: Int64s  # by record of the batch
 
     @classmethod
-    def sized(cls, words: int, partners: Partners) -> "Pool":
-        slots, record = min(1 << (words // _MASK).bit_length(), 1 << 22), _MASK + int(partners.widths.max())
-        arrays = np.empty(words + 4 * record, np.int64), np.zeros(slots, np.int32), np.full(1, record)
-        pool = cls(*arrays, np.empty((_BATCH, record), np.int64), np.empty(_BATCH, np.int64))
-        pool.words[:record] = -1  # what an empty slot points to
+    def sized(cls, words: int, partners: Partners, counts: Int64s) -> "Pool":
+        """The tables share up to half of the words by the first items' counts."""
+        sizes = _MASK + partners.widths
+        shares = counts * min(1 / _TRANSACTIONS_A_SLOT, min(words // 2, _MOST_TABLE_WORDS) / (counts @ sizes))
+        slots = 1 << np.minimum(np.log2(np.maximum(shares, 1)).astype(np.int64), partners.key_bits)
+        tables = bounds_of(slots * sizes)
+        pool = cls(
+            np.empty(max(words, tables[-1]) + sizes.max(), np.int64), tables, slots, tables[-1:].copy()
+        )
+        _clear(pool, partners)
         return pool
 
 
-@step
-def _read(chunk: Transactions, column: int, first: int, stop: int) -> tuple[int, int]:
-    """Lists a column's ranks, those from `first` to `stop` in front. Returns how many those are, and all."""
-    row, size, inside = chunk.row, 0, 0
-    for entry in range(chunk.bounds[at(column)], chunk.bounds[at(column + 1)]):
-        rank = chunk.ranks[at(chunk.items[at(entry)])]
-        place = inside if first <= rank < stop else size
-        row[at(size)] = row[at(place)]
-        row[at(place)] = rank
-        inside, size = inside + (first <= rank < stop), size + (rank >= 0)
-    return inside, size
+class _Holders(NamedTuple):
+    """The columns of one tile that hold each first item, and scratch for their masks."""
+
+    stops: Int64s
+    columns: Int32s
+    masks: Int64s
 
 
-@kernel
-def count_pairs(chunk: Transactions, first: int, pairs: NDArray[np.uint32]) -> None:
-    """By first item and rank. A pair of two first items is counted in either of its two places."""
-    for column, weight in enumerate(chunk.weights):
-        inside, size = _read(chunk, column, first, first + len(pairs)) if weight else (0, 0)
-        for one in range(inside):
-            counts = pairs[at(chunk.row[one] - first)]
-            for other in range(one + 1, size):
-                rank = at(chunk.row[at(other)])
-                counts[rank] = min(np.int64(counts[rank]) + weight, SATURATED)
+class _Table(NamedTuple):
+    owner: int
+    width: int
+    key_bits: int
+    start: int
+    last_slot: int
 
 
-@kernel
 def project(chunk: Transactions, partners: Partners, pool: Pool) -> bool:
-    """Returns False if the pool is full."""
-    waiting, stop = 0, partners.first + len(partners.widths)
-    for column, weight in enumerate(chunk.weights):
-        inside, size = _read(chunk, column, partners.first, stop) if weight else (0, 0)
-        for one in range(inside):
-            record = pool.batch[at(waiting)]
-            record[_OWNER], record[_WEIGHT] = chunk.row[one] - partners.first, weight
-            _set_mask(record, partners, chunk.row, size)
-            pool.slots[at(waiting)] = slot = _hash(record, partners) & (len(pool.table) - 1)
-            prefetch(pool.table, slot)
-            waiting += 1
-            if waiting == _BATCH:
-                if not _merge_batch(pool, partners, waiting):
+    """Adds a chunk's transactions to the pool. Returns False if that is full."""
+    stops, masks = (
+        np.empty(len(partners.widths) + 2, np.int64),
+        np.empty(_BATCH * partners.widths.max(), np.int64),
+    )
+    return _project(chunk, partners, pool, _Holders(stops, np.empty(len(chunk.ranks), np.int32), masks))
+
+
+@kernel
+def _cut_down(bounds: Int64s, items: Int32s, rank_of_item: Int32s, cut: Transactions, places: Int64s) -> int:
+    """Sorts by length a tile at a time, which stays in the cache. Returns the length of the order."""
+    entry = filled = listed = 0
+    for tile in range(0, len(cut.weights), _TILE):
+        stop = min(tile + _TILE, len(cut.weights))
+        for length in range(len(places)):
+            places[length] = 0
+        for column in range(tile, stop):
+            while entry < bounds[at(column + 1)]:
+                cut.ranks[at(filled)] = rank = rank_of_item[at(items[at(entry)])]
+                entry, filled = entry + 1, filled + (rank >= 0)
+            cut.bounds[at(column + 1)] = filled
+            places[at(_length(cut, column) + 1)] += 1
+        places[1] = listed
+        for length in range(2, len(places)):
+            places[length] += places[length - 1]
+        listed = places[-1]
+        for column in range(tile, stop):
+            length = _length(cut, column)
+            if length:
+                cut.order[at(places[at(length)])] = column
+                places[at(length)] += 1
+    return listed
+
+
+@step
+def _length(cut: Transactions, column: int) -> int:
+    return min(cut.bounds[at(column + 1)] - cut.bounds[at(column)], _LONG) * (cut.weights[at(column)] != 0)  # type: ignore[no-any-return]
+
+
+@kernel
+def count_pairs(chunk: Transactions, first: int, pairs: NDArray[Any]) -> None:
+    """By first item and rank. If all items are first items, a pair is counted in only one of its places."""
+    both_ways = pairs.shape[0] != pairs.shape[1]
+    for column in chunk.order:
+        start, stop = chunk.bounds[at(column)], chunk.bounds[at(column + 1)]
+        weight = chunk.weights[at(column)]
+        for one in range(start, stop):
+            owner = at(chunk.ranks[at(one)] - first)
+            if owner < at(len(pairs)):
+                for other in range(start if both_ways else one + 1, stop):
+                    pairs[owner, at(chunk.ranks[at(other)])] += weight
+
+
+@kernel
+def _clear(pool: Pool, partners: Partners) -> None:
+    for owner, width in enumerate(partners.widths):
+        for record in range(pool.tables[owner], pool.tables[owner + 1], _MASK + width):
+            pool.words[record + _OWNER], pool.words[record + _WEIGHT] = owner, 0
+
+
+@kernel
+def _project(chunk: Transactions, partners: Partners, pool: Pool, holders: _Holders) -> bool:
+    """It goes through a tile item by item, so that an item's bits and its table stay in the cache."""
+    for tile in range(0, len(chunk.order), _TILE):
+        _list_holders(chunk, chunk.order[tile : tile + _TILE], partners.first, holders)
+        start = 0
+        for owner, width in enumerate(partners.widths):
+            while start < holders.stops[owner]:
+                batch = holders.columns[start : min(start + _BATCH, holders.stops[owner])]
+                start += len(batch)
+                if pool.filled[0] + len(batch) * (_MASK + width) > len(pool.words):
                     return False
-                waiting = 0
-    return _merge_batch(pool, partners, waiting)
-
-
-@step
-def _set_mask(record: Int64s, partners: Partners, row: Int32s, size: int) -> None:
-    owner = at(record[_OWNER])
-    if partners.widths[owner] == 1:  # most are, and this one stays in a register
-        mask = 0
-        for place in range(size):
-            mask |= 1 << partners.bits[owner, at(row[place])]
-        record[_MASK] = mask & ~1
-        return
-    for word in range(partners.widths[owner]):
-        record[_MASK + word] = 0
-    for place in range(size):
-        bit = partners.bits[owner, at(row[place])]
-        record[at(_MASK + (bit >> 6))] |= (1 << (bit & 63)) & -(bit != 0)
-
-
-@step
-def _key_of(partners: Partners, owner: int, word: int) -> int:
-    """The key's bits in one word of the mask. It shifts twice, since a shift by all 64 bits is undefined."""
-    bits = min(max(partners.key_bits[at(owner)] - 64 * word, 0), 64)
-    return ~(-1 << (bits >> 1) << (bits + 1 >> 1))  # type: ignore[no-any-return]
-
-
-@step
-def _hash(record: Int64s, partners: Partners) -> int:
-    owner = record[_OWNER]
-    key = ((record[_MASK] & _key_of(partners, owner, 0)) + owner * _GOLDEN) * _GOLDEN
-    for word in range(1, partners.widths[at(owner)]):
-        key = (key + (record[_MASK + word] & _key_of(partners, owner, word))) * _GOLDEN
-    return (key ^ key >> 32) * _GOLDEN >> 40  # type: ignore[no-any-return]
-
-
-@step
-def _merge_batch(pool: Pool, partners: Partners, size: int) -> bool:
-    """Adds each waiting record to its twin, or else to the pool's end. Returns False if that is full."""
-    words, filled = pool.words, pool.filled[0]
-    for place in range(size):
-        prefetch(words, pool.table[at(pool.slots[place])])
-    for place in range(size):
-        record, twin = pool.batch[place], int(pool.table[at(pool.slots[place])])
-        owner, width = record[_OWNER], partners.widths[at(record[_OWNER])]
-        if filled + len(record) > len(words):
-            return False
-        differs = words[at(twin + _OWNER)] ^ owner
-        for word in range(width):
-            differs |= (words[at(twin + _MASK + word)] ^ record[_MASK + word]) & _key_of(
-                partners, owner, word
-            )
-        if differs:
-            for word in range(_MASK + width):
-                words[at(filled + word)] = record[word]
-            pool.table[at(pool.slots[place])], filled = filled, filled + _MASK + width
-            continue
-        words[at(twin + _WEIGHT)] += record[_WEIGHT]
-        for word in range(width):
-            words[at(twin + _MASK + word)] &= record[_MASK + word]
-    pool.filled[0] = filled
+                if width == 1:  # most are, and LLVM makes much more of these steps if it knows that
+                    _add_batch(chunk, batch, partners, (owner, 1), pool, holders.masks)
+                else:
+                    _add_batch(chunk, batch, partners, (owner, width), pool, holders.masks)
     return True
+
+
+@step
+def _list_holders(chunk: Transactions, tile: Int32s, first: int, holders: _Holders) -> None:
+    """A counting sort. The items outside the range count as one more."""
+    stops, other = holders.stops, at(len(holders.stops) - 2)
+    for owner in range(len(stops)):
+        stops[owner] = 0
+    for column in tile:
+        for entry in range(chunk.bounds[at(column)], chunk.bounds[at(column + 1)]):
+            stops[min(at(chunk.ranks[at(entry)] - first), other) + at(1)] += 1
+    for owner in range(1, len(stops)):
+        stops[owner] += stops[owner - 1]
+    for column in tile:
+        for entry in range(chunk.bounds[at(column)], chunk.bounds[at(column + 1)]):
+            place = min(at(chunk.ranks[at(entry)] - first), other)
+            holders.columns[at(stops[place])] = column
+            stops[place] += 1
+
+
+@step
+def _add_batch(
+    chunk: Transactions, batch: Int32s, partners: Partners, whose: tuple[int, int], pool: Pool, masks: Int64s
+) -> None:
+    """All the masks come first, so that their slots can be fetched meanwhile."""
+    (owner, width), bits = whose, partners.bits[whose[0]]
+    table = _Table(owner, width, partners.key_bits[owner], pool.tables[owner], pool.slots[owner] - 1)
+    for place, column in enumerate(batch):
+        _set_mask(masks, place * width, width, bits, chunk, column)
+        prefetch(pool.words, table.start + _slot(table, masks, place * width) * (_MASK + width))
+    for place, column in enumerate(batch):
+        _add(pool, table, masks, place * width, chunk.weights[at(column)])
+
+
+@step
+def _set_mask(
+    masks: Int64s, mask: int, width: int, bits: NDArray[Any], chunk: Transactions, column: int
+) -> None:
+    union = 0
+    for word in range(width):
+        masks[at(mask + word)] = 0
+    for entry in range(chunk.bounds[at(column)], chunk.bounds[at(column + 1)]):
+        bit = int(bits[at(chunk.ranks[at(entry)])])
+        if width == 1:
+            union |= 1 << bit
+        else:
+            masks[at(mask + (bit >> 6))] |= 1 << (bit & 63)
+    masks[at(mask)] = (masks[at(mask)] | union) & ~1
+
+
+@step
+def _key_in(table: _Table, word: int) -> int:
+    """The key's bits in one word of the mask. It shifts twice, since a shift by all 64 bits is undefined."""
+    bits = min(max(table.key_bits - 64 * word, 0), 64)
+    return ~(-1 << (bits >> 1) << (bits + 1 >> 1))
+
+
+@step
+def _slot(table: _Table, masks: Int64s, mask: int) -> int:
+    key = 0
+    for word in range(table.width):
+        key = (key + (masks[at(mask + word)] & _key_in(table, word))) * _GOLDEN
+    return (key ^ key >> 32) * _GOLDEN >> 40 & table.last_slot
+
+
+@step
+def _add(pool: Pool, table: _Table, masks: Int64s, mask: int, weight: int) -> None:
+    """To its twin, or else to an empty slot nearby, or else to the pool's end."""
+    words, slot = pool.words, _slot(table, masks, mask)
+    for probe in range(_PROBES):
+        record, differs = table.start + ((slot + probe) & table.last_slot) * (_MASK + table.width), 0
+        if not words[at(record + _WEIGHT)]:
+            break
+        for word in range(table.width):
+            differs |= (words[at(record + _MASK + word)] ^ masks[at(mask + word)]) & _key_in(table, word)
+        if not differs:
+            words[at(record + _WEIGHT)] += weight
+            for word in range(table.width):
+                words[at(record + _MASK + word)] &= masks[at(mask + word)]
+            return
+    else:
+        record, pool.filled[0] = pool.filled[0], pool.filled[0] + _MASK + table.width
+    words[at(record + _OWNER)], words[at(record + _WEIGHT)] = table.owner, weight
+    for word in range(table.width):
+        words[at(record + _MASK + word)] = masks[at(mask + word)]
 
 
 @kernel
 def measure(pool: Pool, partners: Partners, rows: Int64s, places: Int64s) -> None:
     """Adds to each first item's number of rows, and of the places that they take."""
-    record = pool.batch.shape[1]
+    record = 0
     while record < pool.filled[0]:
         owner = at(pool.words[record + _OWNER])
-        rows[owner], places[owner] = rows[owner] + 1, places[owner] + HEAD
-        for word in range(partners.widths[owner]):
-            places[owner] += popcount(pool.words[at(record + _MASK + word)])
+        if pool.words[record + _WEIGHT]:
+            rows[owner], places[owner] = rows[owner] + 1, places[owner] + HEAD
+            for word in range(partners.widths[owner]):
+                places[owner] += popcount(pool.words[at(record + _MASK + word)])
         record += _MASK + partners.widths[owner]
 
 
@@ -193,16 +283,17 @@ def spell(
     pool: Pool, partners: Partners, cursors: tuple[Int64s, Int64s], rows: Int32s, holders: Places
 ) -> None:
     """Writes the records as rows. The cursors are each first item's next holder, and next place in `rows`."""
-    (next_holders, next_places), record = cursors, pool.batch.shape[1]
+    (next_holders, next_places), record = cursors, 0
     while record < pool.filled[0]:
         owner = at(pool.words[record + _OWNER])
-        row, place = next_places[owner], next_places[owner] + HEAD
-        for word in range(partners.widths[owner]):
-            mask = pool.words[at(record + _MASK + word)]
-            while mask:
-                rows[at(place)] = partners.ranks[at(partners.starts[owner] + 64 * word + lowest_bit(mask))]
-                place, mask = place + 1, mask & (mask - 1)
-        holders[at(next_holders[owner])], rows[at(row)] = row, place - row - HEAD
-        store_word(rows, row + 1, pool.words[record + _WEIGHT])
-        next_holders[owner], next_places[owner] = next_holders[owner] + 1, place
+        if pool.words[record + _WEIGHT]:
+            row, place = next_places[owner], next_places[owner] + HEAD
+            for word in range(partners.widths[owner]):
+                mask, start = pool.words[at(record + _MASK + word)], partners.starts[owner] + 64 * word
+                while mask:
+                    rows[at(place)] = partners.ranks[at(start + lowest_bit(mask))]
+                    place, mask = place + 1, mask & (mask - 1)
+            holders[at(next_holders[owner])], rows[at(row)] = row, place - row - HEAD
+            store_word(rows, row + 1, pool.words[record + _WEIGHT])
+            next_holders[owner], next_places[owner] = next_holders[owner] + 1, place
         record += _MASK + partners.widths[owner]
