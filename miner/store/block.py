@@ -54,7 +54,6 @@ class Block:
     columns: DenseColumns | LooseColumns
     rejected: tuple[Span, ...] = ()  # of offsets, not times. In a piece they are runs without a gap
     balance: Balance = Balance()  # noqa: RUF009
-    share: int = 0  # the PBV's budget when this block was made, or 0 if that is not known
     generation: int = 0  # a block that holds less than the one that it replaces has a higher one
     expiry: Expiry | None = None
 

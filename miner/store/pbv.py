@@ -7,7 +7,6 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -304,7 +303,7 @@ class PBV:
 
     def _put(self, place: slice, block: Block) -> None:
         """The host has a block before any reader does, so that no later piece is checkpointed ahead of it."""
-        self.on_sealed(block := replace(block, share=self.share))
+        self.on_sealed(block)
         with self._changing:
             self._sealed[place] = [block]
             if self._due and self._due[0].start == block.start:

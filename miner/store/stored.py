@@ -36,7 +36,6 @@ class _Stored(NamedTuple):
     columns: DenseColumns
     rejected: tuple[Span, ...]
     balance: Balance
-    share: Number
     generation: Number
     expiry: Expiry | None
 

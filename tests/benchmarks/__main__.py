@@ -6,6 +6,7 @@ from pathlib import Path
 from tests.benchmarks import (
     accuracy,
     chart,
+    density,
     events,
     explorer,
     export,
@@ -25,7 +26,8 @@ SECTIONS = {
         *(operations.operations, operations.memory),
         *(events.events, events.event_ingest),
         streaming.second_worker,
-        *(accuracy.vifci_paper, accuracy.bounds, sequences.smbr_paper, sequences.sequence_shapes),
+        *(accuracy.vifci_paper, accuracy.bounds, accuracy.balancing, accuracy.error, density.density),
+        *(sequences.smbr_paper, sequences.sequence_shapes),
     )
 }
 HEADINGS = {

@@ -5,7 +5,11 @@ import random
 from functools import cache
 from typing import NamedTuple
 
+import duckdb
+import pyarrow as pa
+
 import miner
+from miner.host import join
 from tests.benchmarks import quest
 
 
@@ -88,6 +92,49 @@ def filled(rows, **budget):
     pbv = miner.PBV(**budget)
     pbv.extend(rows)
     return pbv
+
+
+def of_columns(columns, **options):
+    pbv = miner.PBV(**options)
+    pbv.extend_columns(columns)
+    return pbv
+
+
+def whole_baskets(folder, name):
+    """A table with a row for each transaction: its `items`, and maybe its `time` and `sequence`."""
+    if name == "Complete Journey":
+        source = f"'{folder / 'transactions.parquet'}' group by basket_id order by time, basket_id"
+        picked = "list(product_id::text) items, min(transaction_timestamp) as time, min(household_id)::text sequence"
+    elif name == "Online Retail":
+        source = (
+            f"read_csv('{folder / 'online_retail.csv.gz'}', all_varchar = true) where Description is not null"
+        )
+        source, picked = source + " group by InvoiceNo order by InvoiceNo", "list(distinct Description) items"
+    elif name == "app_events":
+        source = f"'{folder / 'app_events.csv.gz'}'"
+        picked = "[event_name] items, event_timestamp as time, user_pseudo_id sequence"
+    else:
+        return pa.table({"items": baskets(folder, name if name in GENERATED_BASKETS else f"{name}.dat")})
+    return pa.table(duckdb.sql(f"select {picked} from {source}"))
+
+
+def columns_of_whole(table):
+    roles = {name: name for name in ("time", "sequence") if name in table.column_names}
+    return join(
+        [block.columns.unpack() for block in miner.PBV.from_table(table, item="items", **roles).blocks]
+    )
+
+
+def present(folder, names):
+    if not folder:
+        return ["Quest T10I4D100K"]
+    return [
+        name for name in names if name != "Complete Journey" or (folder / "transactions.parquet").exists()
+    ]
+
+
+def stored_sets(folder, names):
+    return ((name, columns_of_whole(whole_baskets(folder, name))) for name in present(folder, names))
 
 
 def filled_with_sequences(sequences):

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -111,7 +110,7 @@ def test_a_block_depends_only_on_its_range_and_level(rule):
     for block in (block for block in pbv.blocks if block.level):
         inside = np.flatnonzero((columns.offsets >= block.start) & (columns.offsets < block.stop))
         raw = block.piece(0, (block.start, block.stop), columns.take(inside))
-        assert compress([raw], block.level, rule, block.compressions) == replace(block, share=0)
+        assert compress([raw], block.level, rule, block.compressions) == block
 
 
 def test_tilted_keeps_the_newest_exact_and_shares_room_between_levels():

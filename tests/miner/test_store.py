@@ -132,10 +132,10 @@ def test_the_background_makes_the_same_blocks():
     assert (pbv.settled, content(pbv)) == (True, content(feed(miner.PBV(max_bytes=16384), columns)))
 
 
-def test_a_smaller_share_compresses_at_once_and_blocks_record_theirs():
+def test_a_smaller_share_compresses_at_once():
     pbv = feed(miner.PBV(max_bytes=1 << 18), stream(0, 5000))
     pbv.resize(16384)
-    assert (pbv.nbytes <= 16384, pbv.compressions > 0, pbv.blocks[0].share) == (True, True, 16384)
+    assert (pbv.nbytes <= 16384, pbv.compressions > 0, pbv.share) == (True, True, 16384)
 
 
 @settings(max_examples=30)
