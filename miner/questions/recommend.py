@@ -1,7 +1,8 @@
 """What goes with this basket?
 
 An item's rank is that of its best rule whose antecedent is one or two of the basket's items. A rule is judged
-by Wilson's lower bound on its confidence, so that 2 out of 2 does not beat 60 out of 100.
+by Wilson's lower bound on its confidence, so that 2 out of 2 does not beat 60 out of 100. A wholesale
+order has nearly everything and so shows little: in that judgement, a large transaction counts for less.
 """
 
 from collections.abc import Iterable
@@ -26,7 +27,8 @@ from miner.store.columns import Columns, end_to_end
 
 MOST_PAIRED = 32  # only so many of a basket's items, the rarest, form pairs
 
-_Z = 3.0  # the best of many rules is lucky, so the bound is a wide one
+_Z_OF_ITEM, _Z_OF_PAIR = 2.0, 3.0  # the best of many rules is lucky, and pairs are many more
+_LARGE = 10  # a transaction with more items counts as this many, divided by its number
 _BITS = 62
 _NONE = -1
 
@@ -48,11 +50,18 @@ class Recommendation(Result):
     lift_high: float
 
 
-class _Tally(NamedTuple):
-    """By item. Between antecedents, the counts and variances are zero."""
+class _Sums(NamedTuple):
+    """Over some transactions: their weights, the variances of those, and the evidence that they give."""
 
-    counts: Int64s
-    variances: Floats
+    count: float
+    variance: float
+    evidence: float
+
+
+class _Tally(NamedTuple):
+    """By item. Between antecedents, the sums are zero."""
+
+    sums: Floats  # the fields of `_Sums`
     touched: Int32s
     scores: Floats
     rules: Floats  # filled in once the item has a score
@@ -127,8 +136,7 @@ def _best_rules(scan: Scan, held: Int32s) -> tuple[Floats, Floats]:
     ids = np.array([item for _, _, item in by_rarity], np.int64)
     columns = scan.kept or _holding_any(scan, ids)
     tally = _Tally(
-        np.zeros(size, np.int64),
-        np.zeros(size),
+        np.zeros((size, len(_Sums._fields))),
         np.empty(size + 1, np.int32),
         np.zeros(size),
         np.empty((size, _SECOND + 1)),
@@ -177,37 +185,49 @@ def _try_antecedents(
     rows, masks, weights = holders
     for place in range(len(antecedents)):
         first, second = antecedents[place, 0], antecedents[place, 1]
-        needed = bits[first] | bits[first if second == _NONE else second]
-        touched, total, variance = 0, 0, 0.0
+        needed, z = (bits[first], _Z_OF_ITEM) if second == _NONE else (bits[first] | bits[second], _Z_OF_PAIR)
+        touched, total = 0, _Sums(0.0, 0.0, 0.0)
         for holder in range(len(rows)):
             if masks[holder] & needed == needed:
-                weight, its_variance = weights[holder], weights[holder] * (weights[holder] - 1.0)
-                total, variance = total + weight, variance + its_variance
-                for entry in range(bounds[at(rows[holder])], bounds[at(rows[holder] + 1)]):
-                    tally.touched[at(touched)] = item = items[at(entry)]
-                    touched += tally.counts[at(item)] == 0
-                    tally.counts[at(item)] += weight
-                    if its_variance:
-                        tally.variances[at(item)] += its_variance
+                its_items, weight = (
+                    items[bounds[at(rows[holder])] : bounds[at(rows[holder] + 1)]],
+                    weights[holder] + 0.0,
+                )
+                more = _Sums(weight, weight * (weight - 1), weight * min(_LARGE / len(its_items), 1.0))
+                total = _Sums(
+                    total.count + more.count, total.variance + more.variance, total.evidence + more.evidence
+                )
+                touched = _add(tally, its_items, more, touched)
         for item in tally.touched[:touched]:
-            count, tally.counts[at(item)] = tally.counts[at(item)], 0
-            its_variance = 0.0
-            if variance:
-                its_variance, tally.variances[at(item)] = tally.variances[at(item)], 0
-            if count > tally.scores[at(item)] * total:  # the bound is below the confidence
-                score = _wilson(count / total, total / (1 + max(variance / total, its_variance / count)))
-                if score > tally.scores[at(item)]:
-                    tally.scores[at(item)], rule = score, tally.rules[at(item)]
-                    rule[_COUNT], rule[_VARIANCE], rule[_FIRST], rule[_SECOND] = (
-                        count,
-                        its_variance,
-                        first,
-                        second,
-                    )
-                    rule[_ANTECEDENT_COUNT], rule[_ANTECEDENT_VARIANCE] = total, variance
+            row = tally.sums[at(item)]
+            hits, row[0], row[1], row[2] = _Sums(row[0], row[1], row[2]), 0, 0, 0
+            score = _score(hits, total, z, tally.scores[at(item)])
+            if score > tally.scores[at(item)]:
+                tally.scores[at(item)], rule = score, tally.rules[at(item)]
+                rule[_COUNT], rule[_VARIANCE], rule[_FIRST], rule[_SECOND] = (
+                    hits.count,
+                    hits.variance,
+                    first,
+                    second,
+                )
+                rule[_ANTECEDENT_COUNT], rule[_ANTECEDENT_VARIANCE] = total.count, total.variance
 
 
 @step
-def _wilson(share: float, trials: float) -> float:
-    margin = _Z * np.sqrt(share * (1 - share) * trials + _Z * _Z / 4)
-    return (share * trials + _Z * _Z / 2 - margin) / (trials + _Z * _Z)  # type: ignore[no-any-return]
+def _add(tally: _Tally, items: Int32s, more: _Sums, touched: int) -> int:
+    """Returns how many items have been touched now."""
+    for item in items:
+        row, tally.touched[at(touched)] = tally.sums[at(item)], item
+        touched += row[0] == 0
+        row[0], row[1], row[2] = row[0] + more.count, row[1] + more.variance, row[2] + more.evidence
+    return touched
+
+
+@step
+def _score(hits: _Sums, total: _Sums, z: float, to_beat: float) -> float:
+    if hits.evidence <= to_beat * total.evidence:  # the bound is lower still
+        return 0.0
+    share = min(hits.evidence / total.evidence, 1.0)
+    trials = total.evidence / (1 + max(total.variance / total.count, hits.variance / hits.count))
+    margin = z * np.sqrt(share * (1 - share) * trials + z * z / 4)
+    return (share * trials) * share / (share * trials + z * z / 2 + margin)  # type: ignore[no-any-return]

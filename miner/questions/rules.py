@@ -27,6 +27,7 @@ SortBy = Literal["lift", "confidence", "count", "support", "leverage", "convicti
 
 _CONFIDENCE = 0.5
 _PRUNED_LENGTH = 4
+_FEW = 10
 
 
 class AssociationRule(Result):
@@ -89,9 +90,11 @@ def rules(
             notes = [
                 f"No significant rule has a confidence of {_CONFIDENCE}, so these are the best with any."
             ]
+    elif min_confidence is None and prune and 0 < found.listed.rules.size < min(goal.limit, _FEW):
+        notes = [f"Few significant rules have a confidence of {_CONFIDENCE}. Lower min_confidence for more."]
     shown = found.listed.rules.size
     return Results(
-        **facts_of(scan, notes + _notes(scan, query, goal, demands, found)),
+        **facts_of(scan, _notes(scan, query, goal, demands, found) + notes),
         min_count=found.min_count,
         truncated=is_cut or shown > goal.limit,
         _row=AssociationRule,

@@ -1,7 +1,7 @@
 """Could it be chance? Fisher's exact test, corrected for all that a search could have found.
 
 The correction is Webb's layered critical values (Machine Learning 71, 2008): the shortest patterns share
-half of the 5%, the next longer ones a quarter, and so on. So long patterns cost the short ones nothing.
+half of the level, the next longer ones a quarter, and so on. So long patterns cost the short ones nothing.
 """
 
 import math
@@ -12,7 +12,7 @@ from miner.arrays import Floats, Int64s
 from miner.jit import kernel
 from miner.search.goal import LONGEST, Goal, Query
 
-LEVEL = 0.05
+LEVEL = 0.01
 
 _LEAST_COUNT = 3
 _NEGLIGIBLE = 1e-12

@@ -35,6 +35,20 @@ def columns_of(
     return columns
 
 
+def refuse_a_matrix(rows: Sequence[Any]) -> None:
+    """Rows of nothing but 0 and 1 would otherwise pass as baskets of the items "0" and "1"."""
+    if not (
+        rows
+        and all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 2 for row in rows)
+    ):
+        return
+    if all(isinstance(value, int | np.integer) and 0 <= value <= 1 for value in chain.from_iterable(rows)):
+        raise InvalidInput(
+            "These rows of 0 and 1 look like a one-hot matrix, but a basket is a list of its items. "
+            "Pass them to the question itself, as a data frame or a numpy array."
+        )
+
+
 def item_list(items: Iterable[T], what: str) -> list[T]:
     """Refuses a string, which would otherwise pass as a list of its letters."""
     if isinstance(items, str | bytes | dict) or not isinstance(items, Iterable):

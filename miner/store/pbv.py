@@ -17,7 +17,7 @@ from miner.choices import Rule, Schedule, one_of
 from miner.durations import Duration
 from miner.errors import Damaged, InvalidInput
 from miner.store import stored
-from miner.store.baskets import Item, columns_of, number_items
+from miner.store.baskets import Item, columns_of, number_items, refuse_a_matrix
 from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point, rejected_of
 from miner.store.budget import Budget
 from miner.store.catalog import Catalog
@@ -145,6 +145,7 @@ class PBV:
     ) -> None:
         """Adds transactions: all of them, or none if one is invalid. Without timestamps, time is 0."""
         rows = list(baskets)
+        refuse_a_matrix(rows)
         times, ids = _per_basket(timestamps, "timestamps", rows), _per_basket(sequences, "sequences", rows)
         batches = [slice(first, first + _BATCH) for first in range(0, len(rows), _BATCH)]
         for columns in [columns_of(rows[at], times and times[at], ids and ids[at]) for at in batches]:

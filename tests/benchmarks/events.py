@@ -15,8 +15,8 @@ RECORDS = 3_000_000
 LEAST_PAIR_COUNT = {"all": 20, "store": 5, "category": 200}
 LOG_FIELDS = ("Label", "Type", "Component", "Level", "EventId")
 
-_JOURNEY = "--basket-column basket_id --item-column product_id --time-column transaction_timestamp"
-_JOURNEY += " --sequence-column household_id --field store=store_id"
+JOURNEY = "--basket-column basket_id --item-column product_id --time-column transaction_timestamp"
+JOURNEY += " --sequence-column household_id --field store=store_id"
 
 
 def events(folder):
@@ -32,7 +32,7 @@ def events(folder):
     return None
 
 
-def _started(deployment, path, file_flags, *more, each_row=True):
+def started(deployment, path, file_flags, *more, each_row=True):
     """Sends the file, and starts a worker with the flags that `pbv send` gives."""
     sent = deployment.cli("send", str(path), *shlex.split(file_flags), *["--each-row"] * each_row)
     assert sent.returncode == 0, sent.stderr
@@ -68,7 +68,7 @@ def _order_lines(deploy, folder):
     name, two = "Complete Journey", {"min_length": 2, "max_length": 2}
     everywhere, in_store, by_category = LEAST_PAIR_COUNT.values()
     with deploy() as lines:
-        ask = _started(lines, path, _JOURNEY, "--catalog", str(products))
+        ask = started(lines, path, JOURNEY, "--catalog", str(products))
         yield name, "transactions", ask(limit=1)["transactions"], orders
         yield (
             name,
@@ -82,7 +82,7 @@ def _order_lines(deploy, folder):
         yield name, f"pairs of categories in {by_category}", ours, pairs("product_category", by_category)
         as_lines = _bytes(ask)
     with deploy() as dealt:
-        ask = _started(dealt, path, f"{_JOURNEY} -X partitioner=random")
+        ask = started(dealt, path, f"{JOURNEY} -X partitioner=random")
         ours = _sets(ask, min_count=everywhere, **two)
         yield (
             name,
@@ -92,7 +92,7 @@ def _order_lines(deploy, folder):
         )
         as_dealt_lines = _bytes(ask)
     with deploy() as whole:
-        as_orders = _bytes(_started(whole, path, _JOURNEY, each_row=False))
+        as_orders = _bytes(started(whole, path, JOURNEY, each_row=False))
     for how, size in (("keyed by household", as_lines), ("in random partitions", as_dealt_lines)):
         sizes = f"{size / 2**20:.2f} MiB, {size / as_orders:.2f}x", f"{as_orders / 2**20:.2f} MiB"
         yield name, f"bytes of lines {how}, and of whole orders", *sizes
@@ -110,7 +110,7 @@ def _sessions(deploy, folder):
     flags = "--item-column event_name --basket-column '' --time-column event_timestamp"
     flags += " --sequence-column user_pseudo_id"
     with deploy() as deployment:
-        reply = _started(deployment, path, flags)("sequences", session_gap="30m", limit=1)
+        reply = started(deployment, path, flags)("sequences", session_gap="30m", limit=1)
         yield "app_events", "sessions at 30 minutes", reply["sequences"], expected
 
 
@@ -123,7 +123,7 @@ def _log_lines(deploy, folder):
         yield (
             "BGL_2k",
             "sets of `field=value`",
-            _sets(_started(deployment, path, flags), min_count=1),
+            _sets(started(deployment, path, flags), min_count=1),
             expected,
         )
     together = defaultdict(set)
@@ -131,7 +131,7 @@ def _log_lines(deploy, folder):
         together[line["Node"], int(line["Timestamp"]) // 300].add(line["EventId"])
     flags = "--item-column EventId --basket-column Node --basket-window 5m --time-column Timestamp"
     with deploy() as deployment:
-        ours = _sets(_started(deployment, path, flags), min_count=1)
+        ours = _sets(started(deployment, path, flags), min_count=1)
         yield "BGL_2k", "sets of event types on a node within 5 minutes", ours, _subsets(together.values())
 
 

@@ -32,3 +32,16 @@ def shop(count, seed=0, products=60, size=6):
     draw = random.Random(seed)
     names, weights = [f"p{i}" for i in range(products)], [1 / (i + 2) for i in range(products)]
     return [draw.choices(names, weights, k=draw.randint(0, size)) for _ in range(count)]
+
+
+def related(seed, count=300, alphabet="abcdef"):
+    """Baskets in which some items follow from one or two others."""
+    draw = random.Random(seed)
+    odds = {item: draw.choice([0.1, 0.3, 0.5]) for item in alphabet}
+    causes = [(draw.sample(alphabet, draw.choice([2, 2, 3])), draw.choice([0.6, 0.9, 1])) for _ in range(3)]
+    found = [{item for item in alphabet if draw.random() < odds[item]} for _ in range(count)]
+    for basket in found:
+        for (effect, *cause), strength in causes:
+            if basket.issuperset(cause) and draw.random() < strength:
+                basket.add(effect)
+    return found
