@@ -1,6 +1,6 @@
 """Times as people write them. Inside, they are whole microseconds since 1970 in UTC.
 
-Topics, files, tables and requests all read a time this way. `miner.time_columns` does it in bulk.
+Topics, files, tables and requests all read a time this way. `miner.store.time_columns` does it in bulk.
 """
 
 import re

@@ -8,9 +8,7 @@ import numpy as np
 from numba.core import event
 
 import miner
-from miner.store.columns import basket_hashes, transactions
-from miner.store.fields import field_values
-from miner.store.names import Names
+from miner.host import Names, basket_hashes, field_values, transactions
 from worker.engine import replies, requests
 from worker.engine.engine import Engine
 from worker.engine.source import Source

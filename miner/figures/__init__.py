@@ -7,7 +7,9 @@ is the number of the result that it shows.
 from collections.abc import Callable
 
 from miner.figures import bars, flows, network, trends
-from miner.figures.parts import Figure, Rows, figure
+from miner.figures.parts import Figure, Row, Rows, figure, percent
+
+__all__ = ["Row", "draw", "percent"]
 
 _DRAWERS: dict[str, Callable[[Rows, bool], Figure]] = {
     "itemsets": network.itemsets,

@@ -11,7 +11,7 @@ from miner.arrays import Int32s
 from miner.errors import InvalidInput
 from miner.store.columns import Columns, sequence_hashes, transactions
 from miner.store.names import Names
-from miner.time_columns import parse_times
+from miner.store.time_columns import parse_times
 
 Item = str | int
 T = TypeVar("T")

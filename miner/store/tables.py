@@ -14,8 +14,8 @@ from miner.store.catalog import Catalog
 from miner.store.columns import NO_SEQUENCE, Columns, sequence_hashes, transactions
 from miner.store.fields import ITEMS, check_field_name
 from miner.store.names import Names
+from miner.store.time_columns import NO_TIME, times_of_numbers, times_of_texts
 from miner.store.values import Values, baskets_of, bin_edges, binned, columns_of_values
-from miner.time_columns import NO_TIME, times_of_numbers, times_of_texts
 from miner.times import EARLIEST, LATEST
 
 # A pyarrow array, chunked or not. pyarrow has no type annotations.

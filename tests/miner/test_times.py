@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from miner import InvalidInput
 from miner.durations import parse_duration
 from miner.store.names import Names
-from miner.time_columns import NO_TIME, each_time, parse_times, times_of_texts
+from miner.store.time_columns import NO_TIME, each_time, parse_times, times_of_texts
 from miner.times import parse_time
 
 MIDNIGHT = 1_798_848_000  # 2027-01-02

@@ -13,6 +13,6 @@ def demo(
     ] = False,
 ) -> None:
     """Stream a generated shop through an embedded broker and a worker, and show real answers."""
-    from worker.demo.tour import tour
+    from worker.cli.tour import tour
 
     tour(stay)

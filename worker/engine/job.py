@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from miner.search.control import Control
+from miner import Control
 from schemas.limits import MAX_PATTERNS
 from schemas.request import AnyQuery
 from worker.engine.answer import Answer

@@ -5,8 +5,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from miner.errors import InvalidInput
-from miner.store.catalog import Catalog
-from miner.store.tables import catalog_of_table
+from miner.host import Catalog, catalog_of_table
 from worker.errors import UsageError
 from worker.files.grid import Grid
 from worker.files.headers import is_number, widest_row

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int32s, Int64s
-from miner.store.tables import TEXT, Array
+from miner.host import TEXT, Array
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,7 @@ import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int64s
 from miner.durations import SECOND
-from miner.store.tables import Array, names_of
-from miner.time_columns import NO_TIME, each_time, times_of_numbers, times_of_texts
+from miner.host import NO_TIME, Array, each_time, names_of, times_of_numbers, times_of_texts
 from miner.times import DATE_AND_CLOCK, DATE_ORDERS, midnight, parse_time, time_of_day
 from worker.errors import UsageError
 from worker.files.cells import Cells, first, matches

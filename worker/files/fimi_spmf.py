@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s, run_bounds
 from miner.durations import SECOND
-from miner.store.tables import TEXT
+from miner.host import TEXT
 from worker.errors import UsageError
 from worker.files.cells import Cells, Entries, first, matches
 from worker.files.transactions import Rows

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -12,7 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int64s, bounds_of, row_numbers
-from miner.store.tables import TEXT, Array, as_text, is_list
+from miner.host import TEXT, Array, as_text, is_list
+from miner.lazy import lazy
 from worker.files.cells import Cells, Entries, bools, tidy
 
 HEAD_ROWS = 1000
@@ -68,7 +68,7 @@ class Grid:
     def __len__(self) -> int:
         return len(self.lines)
 
-    @cached_property
+    @lazy
     def head(self) -> list[Row]:
         return [self.names] * bool(self.names) + self.rows(0, HEAD_ROWS)  # type: ignore[return-value]
 
@@ -110,7 +110,7 @@ class Grid:
         rows = self._rows_of_sources.take(np.concatenate(sources), mode="clip")
         return Entries(found, rows).take(found.filled & (rows >= 0))
 
-    @cached_property
+    @lazy
     def _rows_of_sources(self) -> Int64s:
         """-1 for a row that was left out. The last stands for all later ones."""
         rows = np.full(self.sources.max(initial=0) + 2, -1)

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from miner.arrays import Bools, Int64s
-from miner.store.tables import TEXT
+from miner.host import TEXT
 from worker.errors import UsageError
 from worker.files.cells import Cells, first
 from worker.files.grid import Grid, Row

@@ -3,7 +3,7 @@
 import pyarrow as pa
 import pyarrow.parquet
 
-from miner.store.tables import TEXT, Array, as_text
+from miner.host import TEXT, Array, as_text
 from worker.errors import UsageError
 from worker.files.grid import Grid
 from worker.files.source import check_size

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int64s
 from miner.durations import SECOND
-from miner.store.tables import TEXT, checked_numbers, values_of
-from miner.time_columns import NO_TIME
+from miner.host import NO_TIME, TEXT, checked_numbers, values_of
 from worker.errors import UsageError
 from worker.files import ambiguity
 from worker.files.cells import Cells, Entries, first, first_rows, numbered

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s, bounds_of, run_bounds
 from miner.durations import SECOND
-from miner.store.columns import NO_SEQUENCE
-from miner.store.tables import TEXT, Array
+from miner.host import NO_SEQUENCE, TEXT, Array
 from schemas.limits import MAX_RECORD_BYTES
 from worker.errors import UsageError
 from worker.files.cells import Cells, Entries, first

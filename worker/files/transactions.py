@@ -1,7 +1,6 @@
 """A file's transactions. Those of a table go to the code that reads the library's tables."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from miner.arrays import Int64s, bounds_of
-from miner.store.columns import Columns
-from miner.store.tables import columns_of_table
+from miner.host import Columns, columns_of_table
+from miner.lazy import lazy
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.errors import UsageError
 from worker.files.cells import Cells, Entries, first, first_rows, numbered
@@ -54,7 +53,7 @@ class Rows:
     def columns(self) -> Columns:
         return self._columns
 
-    @cached_property
+    @lazy
     def _columns(self) -> Columns:
         """The rows of one basket and one time make one row of the table, so that it is numbered as one."""
         parts = np.arange(len(self.lines)) if self.baskets is None else self.baskets

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from miner.arrays import Int64s
-from miner.store.tables import BadRow
+from miner.host import BadRow
 from worker.errors import UsageError
 
 _LONGEST = 60

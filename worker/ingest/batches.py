@@ -7,7 +7,7 @@ import numpy as np
 from confluent_kafka import Message
 
 from miner.arrays import Int64s, run_bounds
-from miner.store.columns import Columns
+from miner.host import Columns
 from worker.kafka.connection import is_end
 from worker.records.decoder import Rejection
 from worker.records.messages import MessageDecoder

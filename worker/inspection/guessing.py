@@ -4,8 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from itertools import islice, pairwise
 
-from miner.store.fields import ITEMS
-from miner.time_columns import each_time
+from miner.host import ITEMS, each_time
 from miner.times import DATE_AND_CLOCK, DATE_ORDERS, midnight, parse_time
 from worker.files.headers import Role, key
 from worker.inspection.sampling import Sample, Sampled

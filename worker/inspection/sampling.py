@@ -5,11 +5,11 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import msgspec
 from confluent_kafka import Message, TopicPartition
 
+from miner.lazy import lazy
 from worker.errors import Unavailable
 from worker.files import headers
 from worker.files.grid import Grid
@@ -32,7 +32,7 @@ class Sampled:
     values: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))
     is_list: bool = False
 
-    @cached_property
+    @lazy
     def counts(self) -> Counter[str]:
         return Counter(value for values in self.values.values() for value in values)
 

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from miner.figures import draw
-from miner.figures.parts import Row, percent
+from miner.figures import Row, draw, percent
 
 
 class Heading(Struct):

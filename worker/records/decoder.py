@@ -8,11 +8,19 @@ import numpy as np
 
 from miner.arrays import Bools, Int64s, sizes_of
 from miner.errors import InvalidInput
-from miner.store.columns import NO_SEQUENCE, Columns, sequence_hashes
-from miner.store.fields import ITEMS
-from miner.store.tables import numbers_of
-from miner.store.values import Values, baskets_of, binned, columns_of_values
-from miner.time_columns import NO_TIME, times_of_texts
+from miner.host import (
+    ITEMS,
+    NO_SEQUENCE,
+    NO_TIME,
+    Columns,
+    Values,
+    baskets_of,
+    binned,
+    columns_of_values,
+    numbers_of,
+    sequence_hashes,
+    times_of_texts,
+)
 from miner.times import parse_time
 from schemas.limits import MAX_BASKET_ITEMS, MAX_ITEM_BYTES
 from worker.records.fields import KEY, Field, Fields, steps_of

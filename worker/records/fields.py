@@ -138,7 +138,7 @@ def parse_stored(fields: Sequence[str], bins: Sequence[str]) -> tuple[Field, ...
     stored: dict[str, Field] = {}
     edges = parse_bins(bins)
     for text in fields:
-        from miner.store.fields import check_field_name
+        from miner.host import check_field_name
 
         name, equals, path = text.partition("=")
         if not equals:
@@ -152,7 +152,7 @@ def parse_stored(fields: Sequence[str], bins: Sequence[str]) -> tuple[Field, ...
 def parse_bins(bins: Sequence[str]) -> dict[str, tuple[float, ...]]:
     edges: dict[str, tuple[float, ...]] = {}
     for text in bins:
-        from miner.store.values import bin_edges
+        from miner.host import bin_edges
 
         name, equals, numbers = text.partition("=")
         if name in edges or not equals:

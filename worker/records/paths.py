@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from miner.arrays import Bools, Int64s
-from miner.store.names import Names
+from miner.host import Names
 from worker.records.fields import steps_of
 
 _DEEPEST_SHOWN = 6

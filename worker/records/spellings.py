@@ -6,8 +6,7 @@ import msgspec
 import numpy as np
 
 from miner.arrays import Int64s, bounds_of, run_bounds
-from miner.store.names import Names
-from miner.store.values import Values
+from miner.host import Names, Values
 from worker.records.scalars import BACKSLASH
 
 NOT_TEXT = 0xFF  # a byte that UTF-8 never holds

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bytes, Int64s
+from miner.host import Names
 from miner.intrinsics import CHUNK, bytes_equal, load_word
 from miner.jit import at, kernel, step
-from miner.store.names import Names
 from schemas.limits import MAX_NESTING
 from worker.records.paths import Tree
 from worker.records.scalars import (

@@ -19,9 +19,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from worker.cli import app
 from worker.cli.progress import note, progress_bar
+from worker.cli.staying import stay_open
 from worker.client import Client
 from worker.demo.shop import DAYS, HEATWAVE, HEATWAVE_DAYS, Shop, order_lines
-from worker.demo.staying import stay_open
 from worker.kafka import embedded
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import Connection
