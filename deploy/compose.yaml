@@ -20,7 +20,7 @@ x-worker: &worker
   environment:
     PBV_BOOTSTRAP_SERVERS: kafka:19092
     # Less than the sample's history needs, so that compression shows at once.
-    PBV_MEMORY: 1MiB
+    PBV_MEMORY: 384KiB
 
 services:
   kafka:
