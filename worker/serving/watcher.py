@@ -20,6 +20,7 @@ from schemas.limits import MAX_WATCHES
 from schemas.reply import StoredWatch
 from schemas.request import AboutWatches, Unwatch, Watch
 from worker import clock as wall_clock
+from worker.engine import requests
 from worker.engine.answer import Answer
 from worker.engine.engine import Engine
 from worker.errors import RequestError, Unavailable
@@ -67,7 +68,8 @@ class Watcher:
         """A new watch's question is asked once, and the watch is refused if that fails."""
         future: Future[list[StoredWatch]] = Future()
         if isinstance(request, Watch):
-            trial = self._engine.submit(request.request)
+            timeout = min(request.timeout, request.request.timeout, key=requests.timeout_s)
+            trial = self._engine.submit(msgspec.structs.replace(request.request, timeout=timeout))
             trial.add_done_callback(lambda done: self._commands.append(_Command(request, future, done)))
         else:
             self._commands.append(_Command(request, future))

@@ -1,11 +1,13 @@
 """`accuracy: exact` on order lines, against counting them directly."""
 
+import time
 from collections import Counter
 from itertools import combinations
 
 import pytest
 
 from tests.miner.strategies import shop
+from tests.waiting import wait_until
 from worker import RequestError
 
 ORDERS = shop(3000, size=6)
@@ -41,6 +43,21 @@ def test_every_kind_of_baseline_is_read_again_too(deployment):
     ):
         reply = deployment.client.query("compare", **asked, **fields)
         assert (reply["exact"], reply["baseline_transactions"]) == (True, size)
+
+
+def test_what_retention_removed_is_not_brought_back(real):
+    worker, now = real.start("--max-columns", "1024"), time.time()
+    real.send(
+        [{"items": ["new"], "timestamp": now}, *[{"items": ["old"], "timestamp": now - 200_000}] * 3] * 1500
+    )
+    real.wait_for_checkpoint()
+    worker.stop()
+    real.start("--max-columns", "1024", "--retention", "1d")
+    wait_until(lambda: real.client.query("status")["transactions"] < 3000, "the removal")
+    real.send([["new"]] * 3000)  # so that rewritten blocks are compressed again
+    reply = real.client.query(accuracy="exact")
+    assert (reply["results"], reply["exact"]) == ([{"items": ["new"], "count": 4500, "support": 1}], True)
+    assert "Retention has removed" in reply["notes"][0]
 
 
 def test_what_is_read_again_has_a_limit(deployment):
