@@ -13,31 +13,35 @@ class Trickle:
 
     def __init__(self, deployment):
         self._deployment, self._turn, self._stopped = deployment, threading.RLock(), threading.Event()
-        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._producer = None  # its own, or the deployment's could never be flushed
 
     def start(self):
-        self._thread.start()
+        threading.Thread(target=self._run, daemon=True).start()
 
     def stop(self):
-        self._stopped.set()
-        if self._thread.is_alive():
-            self._thread.join()
+        with self._turn:
+            self._stopped.set()
 
     @contextmanager
     def paused(self):
-        """For as long as it takes to compare answers with the input."""
+        """For as long as it takes to compare answers with the input, or to add partitions."""
         with self._turn:
-            self._deployment.producer.flush()
+            if self._producer is not None:
+                self._producer.flush()
+                self._producer = None
             yield
 
     def _run(self):
         deployment = self._deployment
         for number in count():
-            if self._stopped.wait(_EVERY_S):
-                return
+            self._stopped.wait(_EVERY_S)
             items = ["p0", f"p{number % 11 + 1}"]
             value = json.dumps({"items": items, "timestamp": 10**9 + number, "sequence": number})
             with self._turn:
+                if self._stopped.is_set():
+                    return
+                if self._producer is None:
+                    self._producer = deployment.connection.producer({})
                 for partition in range(deployment.partitions):
-                    deployment.producer.produce(deployment.topics.input, value, partition=partition)
-                deployment.producer.poll(0)
+                    self._producer.produce(deployment.topics.input, value, partition=partition)
+                self._producer.poll(0)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
 
@@ -12,7 +12,7 @@ from confluent_kafka import KafkaException
 from miner import PBV
 from miner.host import MIN_BYTES, MIN_COLUMNS, Block, Budget
 from worker.checkpoints.notes import Note, Shares
-from worker.checkpoints.state import Snapshot, State
+from worker.checkpoints.state import Snapshot, State, all_blocks
 from worker.errors import UsageError
 from worker.ingest.batches import Gain
 from worker.ingest.shares import Demand, is_even, next_shares, scaled
@@ -25,6 +25,7 @@ log = logging.getLogger("pbv.ingest")
 _CONFIRMATIONS, _CONFIRM_EVERY_S = 15, 0.1
 _REVIEWS_A_SHARE = 32
 _TIMEOUT_S = 2.0
+_ENTRIES_A_COLUMN = 3  # its time, offset and ids take about as much as this many items
 
 
 def check_budget(settings: Settings, partitions: int) -> None:
@@ -62,6 +63,16 @@ def _limits(settings: Settings, budget: int) -> tuple[int | None, int | None]:
 
 def _budget_and_least(settings: Settings) -> tuple[int, int]:
     return (settings.max_columns, MIN_COLUMNS) if settings.max_columns else (settings.memory_bytes, MIN_BYTES)
+
+
+def _content(block: Block) -> int:
+    return block.columns.entries + _ENTRIES_A_COLUMN * block.columns.size
+
+
+def _per_record(blocks: Iterable[Block], measure: Callable[[Block], int]) -> float:
+    """Of the sealed blocks that are exact, or 0 without any."""
+    exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
+    return sum(map(measure, exact)) / (sum(block.transactions for block in exact) or 1)
 
 
 class Sharing:
@@ -128,7 +139,11 @@ class Sharing:
     def _demands(
         self, snapshot: Snapshot, coming: Mapping[int, tuple[int, int]], partitions: int
     ) -> list[Demand]:
-        usual = self._size_a_record([block for blocks in snapshot.values() for block in blocks]) or 1.0
+        # Until the budget is full, each gets what it takes. That depends on its share, so later on it gets
+        # what its content is due, which keeps the levels alike.
+        is_full = any(block.level for block in all_blocks(snapshot))
+        measure = _content if is_full and not self._measure.in_columns else self._measure.size
+        usual = _per_record(all_blocks(snapshot), measure) or 1.0
         demands = []
         for partition in range(partitions):
             blocks, (stop, added) = snapshot.get(partition, ()), coming.get(partition, (0, 0))
@@ -137,13 +152,8 @@ class Sharing:
             # By offsets where the input still has them, so that how far ingest has got makes no difference.
             records = max(end - start, sum(b.transactions for b in blocks) + end - max(reached, start))
             size = sum(map(self._measure.size, blocks)) + added
-            demands.append(Demand(records, self._size_a_record(list(blocks)) or usual, size))
+            demands.append(Demand(records, _per_record(blocks, measure) or usual, size))
         return demands
-
-    def _size_a_record(self, blocks: list[Block]) -> float:
-        """Of sealed blocks, since the tail is less dense."""
-        exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
-        return sum(map(self._measure.size, exact)) / (sum(block.transactions for block in exact) or 1)
 
     def _shares(self) -> list[int]:
         return scaled(self._state.shares.weights, self._budget, len(self._state.ends))

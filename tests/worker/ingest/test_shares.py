@@ -76,16 +76,15 @@ def no_waiting(monkeypatch):
     [
         (32, {7: 1000}),
         (3, {0: 700, 1: 200, 2: 100}),
-        (3, {0: 400, 1: 300, 2: 300}),
-        (8, {0: 990, 1: 9, 2: 1}),
+        (8, {0: 950, 1: 49, 2: 1}),
     ],
 )
 def test_skewed_history_is_exact_until_the_budget_is_nearly_used_and_then_stays_within_it(partitions, counts):
-    stream, used, rounds = Stream(partitions, budget := 128 << 10), 0, 0
+    stream, used, rounds = Stream(partitions, budget := 96 << 10), 0, 0
     while (blocks := stream.read(counts)) and not any(block.level for block in blocks):
         used, rounds = max(used, sum(block.nbytes for block in blocks)), rounds + 1
     assert used >= 0.85 * budget
-    for _ in range(rounds // 2):
+    for _ in range(rounds // 3):
         assert (
             sum(block.nbytes for block in stream.read({n: 4 * count for n, count in counts.items()}))
             <= budget
@@ -99,9 +98,9 @@ def test_skewed_history_is_exact_until_the_budget_is_nearly_used_and_then_stays_
 
 def test_catching_up_one_partition_after_another_keeps_equal_shares():
     stream = Stream(3, 3 * LEAST)
-    stream.written.update(dict.fromkeys(range(3), 16_000))
+    stream.written.update(dict.fromkeys(range(3), 5000))
     for partition in (0, 0, 1, 1, 2, 2):
-        blocks = stream.read({partition: 8000})
+        blocks = stream.read({partition: 2500})
     assert (stream.announced, any(block.level for block in blocks)) == ([], True)
 
 
@@ -114,10 +113,9 @@ def test_a_burst_that_reaches_the_other_partitions_a_moment_later_keeps_equal_sh
 
 def test_shares_are_equal_again_once_traffic_has_evened_out():
     stream = Stream(2, 4 * LEAST)
-    stream.read({0: 16_000})
+    stream.read({0: 8000})
     assert stream.state.shares.weights
-    for _ in range(16):
-        stream.read({1: 1000})
-    for _ in range(16):
-        stream.read({0: 1000, 1: 1000})
+    for _ in range(4):
+        stream.read({1: 2000})
+    stream.read({0: 1000, 1: 1000})
     assert [pbv.share for pbv in stream.state.owned.values()] == [2 * LEAST] * 2

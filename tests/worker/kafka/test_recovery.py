@@ -34,8 +34,8 @@ def test_a_kill_at_each_step_of_a_checkpoint_loses_nothing(busy, deploy):
 
     with ThreadPoolExecutor(len(steps)) as pool:
         recovered = list(pool.map(crash_and_recover, steps))
-        busy.trickle.stop()
-        busy.producer.flush()
+        with busy.trickle.paused():
+            busy.trickle.stop()
         expected = undisturbed(busy)
         assert all(partition["compressions"] > 2 for partition in expected[-1]["results"])
         assert list(pool.map(answers, recovered)) == [expected] * len(steps)
