@@ -16,6 +16,7 @@ from worker import clock
 from worker.engine import status
 from worker.engine.answer import Answer
 from worker.engine.limits import Limits, Need
+from worker.engine.recent import RecentWindow
 from worker.engine.source import Source
 
 # Record timestamps are whole milliseconds, so `last` must reach to the end of the request's.
@@ -36,7 +37,14 @@ _FACTS = (
 class Asking:
     """Making one takes a snapshot and finds the windows in it, which is quick. `answer` does the work."""
 
-    def __init__(self, request: messages.AnyQuery, asked_at_us: int, source: Source, limits: Limits) -> None:
+    def __init__(
+        self,
+        request: messages.AnyQuery,
+        asked_at_us: int,
+        source: Source,
+        limits: Limits,
+        recent: RecentWindow | None = None,
+    ) -> None:
         self._request, self._source, self._limits = request, source, limits
         if not source.has_times and _is_about_time(request):
             raise miner.InvalidInput(
@@ -49,6 +57,8 @@ class Asking:
         self._windows = (
             self._find_windows(request, asked_at_us) if isinstance(request, messages.Question) else []
         )
+        if recent and isinstance(request, messages.Recommend):
+            self._windows = [recent.same_as(self._windows[0])]
         self._rereads = getattr(request, "accuracy", "") == "exact" and not all(
             w.exact for w in self._windows
         )

@@ -30,6 +30,7 @@ from worker.engine.asking import Asking
 from worker.engine.freshness import Freshness
 from worker.engine.job import Job, Run
 from worker.engine.limits import Limits, usable_cores
+from worker.engine.recent import RecentWindow
 from worker.engine.source import Source
 from worker.errors import RequestError
 from worker.text import format_size
@@ -54,6 +55,7 @@ class Engine:
         self._jobs: set[Job] = set()
         self._backlog: deque[Job] = deque()
         self._admission = Admission(self.limits)
+        self._recent = RecentWindow()
         self._freshness = Freshness(source, self._release)
         self._pool = ThreadPoolExecutor(self.limits.max_queries + LANE_PLACES, "pbv-request")
         self._closed = threading.Event()
@@ -145,7 +147,7 @@ class Engine:
         job = run.job
         try:
             lag = self.source.lag(job.ends)
-            asking = Asking(job.request, job.asked_at_us, self.source, self.limits)
+            asking = Asking(job.request, job.asked_at_us, self.source, self.limits, self._recent)
             need = asking.need
             with self._lock:
                 if not self._admission.grow(run, need):
@@ -187,6 +189,7 @@ class Engine:
     def _keep_time(self) -> None:
         self._closed.wait(_TICK_S)
         now_s = self._clock()
+        self._recent.expire(now_s)
         with self._lock:
             self._jobs = {job for job in self._jobs if not job.future.done()}
             running = {run.job for run in self._admission.running}
