@@ -31,7 +31,7 @@ Bounds = Sequence[tuple[float, float]]
 _MOST_LINES = 10
 _LINE_PX, _ROOMY_LINE_PX = 43, 62
 _NAME_LENGTH = 52
-_ESTIMATED = " Hatched bars and hollow dots are estimates, and whiskers their 95% bounds."
+_ESTIMATED = " These are estimates, and the whiskers are their 95% bounds."
 
 
 def counts(rows: Rows, exact: bool) -> Figure:
@@ -90,7 +90,8 @@ def funnel(rows: Rows, exact: bool) -> Figure:
     ]
     bar = _bars(names, details, reached, exact)
     if not exact:
-        bar |= _whiskers(reached, [(row["count_low"] / first, row["count_high"] / first) for row in rows])
+        later = [(row["count_low"] / first, min(row["count_high"] / first, 1)) for row in rows[1:]]
+        bar |= _whiskers(reached, [(reached[0], reached[0]), *later])
     lost = _spans(reached, [reached[0], *reached[:-1]], [FALLING] * len(rows), width=0.34)
     caption = "Blue is who got this far, of those who began. Orange is who dropped out just before."
     return _lines(names, list(map(percent, reached)), [lost, bar], caption, exact)

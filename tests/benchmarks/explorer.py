@@ -1,7 +1,6 @@
 """What someone at the explorer waits for, on the demo's data while it streams."""
 
 import re
-import signal
 import subprocess
 from statistics import median
 
@@ -36,7 +35,7 @@ def explorer(_folder):
                 for name, waits_ms in _waits(chromium, link):
                     row(name, ms(median(waits_ms) / 1000), ms(max(waits_ms) / 1000))
         finally:
-            demo.send_signal(signal.SIGINT)
+            demo.terminate()
 
 
 def _waits(chromium, link):

@@ -143,7 +143,7 @@ def test_the_demo_finds_the_planted_change_and_stays_to_stream_into_the_explorer
         link = wait_until(lambda: re.search(r"http://(\S+)/#token=(\S+)", log.read_text()), "the link", 300)
         at_first = transactions()
         wait_until(lambda: transactions() > at_first, "more orders")
-        demo.send_signal(signal.SIGINT)
+        demo.send_signal(signal.SIGTERM)
         assert demo.wait() == 0
     finally:
         demo.kill()

@@ -1,5 +1,6 @@
 """Keeps the demo up: the shop goes on selling, and the explorer shows it."""
 
+import signal
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -24,8 +25,9 @@ _VISIT_EVERY_S = 1.0
 
 
 def stay_open(broker: str, is_running: Callable[[], bool]) -> None:
-    """Returns on Ctrl-C, or when the worker has stopped."""
+    """Returns on Ctrl-C or SIGTERM, or when the worker has stopped."""
     site, shop = _site(), Shop(seed=1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),
         Client(broker, kafka=embedded.PROPERTIES) as client,

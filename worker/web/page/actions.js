@@ -24,7 +24,9 @@ export function actionBar(container, refresh) {
 
 async function save(request, format) {
   try {
-    const href = URL.createObjectURL(await call(`query?format=${format}`, unwaiting(request), undefined, "blob"));
+    const href = URL.createObjectURL(
+      await call(`query?format=${format}`, unwaiting(request), undefined, "blob"),
+    );
     el("a", { href, download: `${request.type}.${format}` }).click();
     setTimeout(() => URL.revokeObjectURL(href), 60_000);
   } catch (error) {
@@ -34,21 +36,33 @@ async function save(request, format) {
 
 function share({ request, command }) {
   const report = button("Save a report", () => save(request, "html"), { symbol: "save" });
-  dialog("Share this view",
-    el("div.stack", {},
+  dialog(
+    "Share this view",
+    el(
+      "div.stack",
+      {},
       copyable("Link", "It holds the whole view, and not the token.", location.href),
       copyable("Command", "Asks the same from a terminal.", command),
       copyable("Request", "For POST /query, or the request topic.", JSON.stringify(request)),
-      el("footer", {}, el("small", {}, "A report is one HTML file that anyone can open."), report)));
+      el("footer", {}, el("small", {}, "A report is one HTML file that anyone can open."), report),
+    ),
+  );
 }
 
 function copyable(title, hint, text) {
   const code = el("code", { "aria-label": title }, text);
-  const copy = button("Copy", async () => {
-    getSelection().selectAllChildren(code);
-    // There is no clipboard on plain HTTP beyond this machine.
-    const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
-    fill(copy, copied ? "Copied" : "Press Ctrl-C");
-  }, { "aria-label": `Copy the ${title.toLowerCase()}` });
+  const copy = button(
+    "Copy",
+    async () => {
+      getSelection().selectAllChildren(code);
+      // There is no clipboard on plain HTTP beyond this machine.
+      const copied = await navigator.clipboard?.writeText(text).then(
+        () => true,
+        () => false,
+      );
+      fill(copy, copied ? "Copied" : "Press Ctrl-C");
+    },
+    { "aria-label": `Copy the ${title.toLowerCase()}` },
+  );
   return el("div.copyable", {}, el("span", {}, el("b", {}, title), " ", el("small", {}, hint)), code, copy);
 }

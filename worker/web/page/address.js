@@ -3,10 +3,19 @@
 const isText = (value) => typeof value === "string";
 const isTexts = (value) => Array.isArray(value) && value.every(isText);
 const isGroups = (value) => Array.isArray(value) && value.every(isTexts);
-const isCondition = (value) => value?.constructor === Object && Object.values(value).every((v) => isTexts(v?.not ?? v));
+const isCondition = (value) =>
+  value?.constructor === Object && Object.values(value).every((v) => isTexts(v?.not ?? v));
 
 // These are JSON. All others are plain text.
-const STRUCTURED = { where: isCondition, against: isCondition, over: isTexts, items: isTexts, then: isTexts, without: isTexts, open: isGroups };
+const STRUCTURED = {
+  where: isCondition,
+  against: isCondition,
+  over: isTexts,
+  items: isTexts,
+  then: isTexts,
+  without: isTexts,
+  open: isGroups,
+};
 // These say what is counted, so they stay when the question changes.
 const SCOPE = ["from", "to", "last", "zoom", "where", "over", "gap", "accuracy"];
 

@@ -9,7 +9,10 @@ import { explained } from "./terms.js";
 
 const VERDICTS = {
   exact: ["Exact", "Every transaction was counted."],
-  estimate: ["Estimate", "Part of this period is kept as a sample. The true values lie within the bounds shown, 19 times in 20."],
+  estimate: [
+    "Estimate",
+    "Part of this period is kept as a sample. The true values lie within the bounds shown, 19 times in 20.",
+  ],
 };
 const MOST_RESULTS = 5000;
 
@@ -26,12 +29,16 @@ export function answerPanel(container, onpick) {
   const caption = el("figcaption");
   const listing = el("div.listing");
   const results = el("div.results", {}, el("figure", {}, picture, caption), listing);
-  let shown = null, sortedBy;
+  let shown = null,
+    sortedBy;
 
   function sort() {
     const focused = [...listing.querySelectorAll("th button")].indexOf(document.activeElement);
     sortedBy = current().sort;
-    fill(listing, table(shown, sortedBy, (column) => change({ sort: column }, { replace: true }), onpick));
+    fill(
+      listing,
+      table(shown, sortedBy, (column) => change({ sort: column }, { replace: true }), onpick),
+    );
     listing.querySelectorAll("th button")[focused]?.focus();
   }
 
@@ -44,7 +51,8 @@ export function answerPanel(container, onpick) {
   return {
     /** The last answer stays, dimmed, if the next is to the same question. */
     wait(sameQuestion) {
-      if (!shown || !sameQuestion) replace(el("div.skeleton", { role: "status", "aria-label": "Loading" }, el("i"), el("i")));
+      if (!shown || !sameQuestion)
+        replace(el("div.skeleton", { role: "status", "aria-label": "Loading" }, el("i"), el("i")));
       container.ariaBusy = true;
     },
     replace,
@@ -53,10 +61,20 @@ export function answerPanel(container, onpick) {
       if (!view.lines.length) return replace(nothingFound(view.notes));
       shown = view;
       const limit = Math.min(request.limit * 5, MOST_RESULTS);
-      const more = view.truncated && limit > request.limit && button("Find more", () => change({ limit: String(limit) }), { kind: "link" });
-      const exactly = !view.exact && button("Count exactly", () => change({ accuracy: "exact" }), { kind: "link" });
-      fill(facts, verdict(view), el("span", {}, view.facts.join(" · ")), more, exactly);
-      fill(notes, view.notes.map((note) => el("li", {}, note)));
+      const more =
+        view.truncated &&
+        limit > request.limit &&
+        button("Find more", () => change({ limit: String(limit) }), { kind: "link" });
+      const exactly =
+        !view.exact && button("Count exactly", () => change({ accuracy: "exact" }), { kind: "link" });
+      const heldBack = view.notes.some((note) => note.includes("held back"));
+      const roughly =
+        heldBack && button("Show the unsure ones too", () => change({ accuracy: "rough" }), { kind: "link" });
+      fill(facts, verdict(view), el("span", {}, view.facts.join(" · ")), more, exactly, roughly);
+      fill(
+        notes,
+        view.notes.map((note) => el("li", {}, note)),
+      );
       fill(caption, (picture.ariaLabel = view.figure.layout.meta.caption));
       results.className = `results ${request.type}`;
       sort();

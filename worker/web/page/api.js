@@ -30,7 +30,12 @@ export async function call(path, body, signal, read = "json") {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   let response, content;
   try {
-    response = await fetch(path, { method: body ? "POST" : "GET", headers, body: JSON.stringify(body), signal });
+    response = await fetch(path, {
+      method: body ? "POST" : "GET",
+      headers,
+      body: JSON.stringify(body),
+      signal,
+    });
     content = await response[response.ok ? read : "json"]();
   } catch {
     signal?.throwIfAborted();

@@ -7,8 +7,9 @@ import { minedFields, source, valuesOf } from "./source.js";
 import { term } from "./terms.js";
 import { percent } from "./times.js";
 
-const SUPPORTS = [1e-4, 1e-3, 1e-2, 1e-1]
-  .flatMap((decade) => [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9].map((factor) => Number((decade * factor).toPrecision(2))));
+const SUPPORTS = [1e-4, 1e-3, 1e-2, 1e-1].flatMap((decade) =>
+  [1, 1.2, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 9].map((factor) => Number((decade * factor).toPrecision(2))),
+);
 const PAUSE_MS = 40;
 
 function labelled(title, meaning, ...children) {
@@ -32,7 +33,8 @@ export function items(name, title, placeholder, ordered = false) {
 export function choice(name, title, meaning, choices) {
   const menu = select(choices, (value) => change({ [name]: value }), { "aria-label": title });
   const show = ({ [name]: value = "" }) => {
-    if (![...menu.options].some((option) => option.value === value)) menu.append(el("option", { value }, value));
+    if (![...menu.options].some((option) => option.value === value))
+      menu.append(el("option", { value }, value));
     menu.value = value;
   };
   return { element: labelled(title, meaning, menu), show };
@@ -40,12 +42,23 @@ export function choice(name, title, meaning, choices) {
 
 /** While no support is chosen, the slider rests at the one that the answer came to. */
 export function support() {
-  let dragging = false, timer = null;
+  let dragging = false,
+    timer = null;
   const shown = el("output");
   const automatic = button("Automatic", () => (slider.focus(), change({ support: "" })), { kind: "link" });
-  const slider = el("input", { type: "range", min: 0, max: SUPPORTS.length - 1, value: 0, "aria-label": "Least support" });
+  const slider = el("input", {
+    type: "range",
+    min: 0,
+    max: SUPPORTS.length - 1,
+    value: 0,
+    "aria-label": "Least support",
+  });
   const setText = (text) => (slider.ariaValueText = shown.value = text);
-  const rest = (share) => (slider.value = Math.max(SUPPORTS.findLastIndex((stop) => stop <= share), 0));
+  const rest = (share) =>
+    (slider.value = Math.max(
+      SUPPORTS.findLastIndex((stop) => stop <= share),
+      0,
+    ));
 
   function commit() {
     timer = null;
@@ -59,7 +72,8 @@ export function support() {
   };
   slider.onchange = () => timer ?? (dragging = false);
 
-  const meaning = "The share of all that is counted that must hold a pattern for it to show. Lower it to see rarer ones.";
+  const meaning =
+    "The share of all that is counted that must hold a pattern for it to show. Lower it to see rarer ones.";
   const element = labelled("Least support", meaning, slider);
   element.firstChild.append(shown, automatic);
   element.classList.add("slider");
@@ -79,13 +93,17 @@ export function support() {
 
 /** Keeps the controls of the current question in `container`. */
 export function controlBar(container) {
-  let shownFor, controls = [];
+  let shownFor,
+    controls = [];
   return {
     show(question, state) {
       const key = question && `${question.name} ${source.hasSequences} ${source.timed}`;
       if (key !== shownFor) {
         controls = question?.controls().filter(Boolean) ?? [];
-        fill(container, controls.map((control) => control.element));
+        fill(
+          container,
+          controls.map((control) => control.element),
+        );
         shownFor = key;
       }
       controls.forEach((control) => control.show(state));

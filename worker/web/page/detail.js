@@ -35,10 +35,23 @@ async function open(state, key, signal) {
     const { view } = await call(...question(state), signal);
     const [count, support] = view.lines[0].cells;
     const facts = el("div.facts", {}, verdict(view), `${count.text} in all · ${support.text} support`);
-    fill(body, facts, el("ul.notes", {}, view.notes.map((note) => el("li", {}, note))), el("figure", {}, picture, el("figcaption", {}, view.figure.layout.meta.caption)));
+    fill(
+      body,
+      facts,
+      el(
+        "ul.notes",
+        {},
+        view.notes.map((note) => el("li", {}, note)),
+      ),
+      el("figure", {}, picture, el("figcaption", {}, view.figure.layout.meta.caption)),
+    );
     await draw(picture, view.figure, null, signal);
   } catch (error) {
-    if (!signal.aborted) fill(body, refusal(error, () => ((shown.key = null), showDetail(state))));
+    if (!signal.aborted)
+      fill(
+        body,
+        refusal(error, () => ((shown.key = null), showDetail(state))),
+      );
   } finally {
     body.ariaBusy = false;
   }

@@ -2,7 +2,8 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 const ICONS = {
-  together: "M6 6a2 2 0 1 0 0 .01M19 9a2 2 0 1 0 0 .01M10 19a2 2 0 1 0 0 .01M6 6.5l9 2M5 8l2.5 9M15.5 10.5l-6 7",
+  together:
+    "M6 6a2 2 0 1 0 0 .01M19 9a2 2 0 1 0 0 .01M10 19a2 2 0 1 0 0 .01M6 6.5l9 2M5 8l2.5 9M15.5 10.5l-6 7",
   rules: "M3 12h16M14 6l6 6-6 6",
   changes: "M7 20V5M3 9l4-4 4 4M17 4v15M13 15l4 4 4-4",
   trends: "M3 17l6-6 4 4 8-9M16 6h5v5",
@@ -59,7 +60,12 @@ export function icon(name) {
 }
 
 export function button(text, onclick, { kind = "plain", symbol, ...properties } = {}) {
-  return el(`button.button.${kind}`, { type: "button", onclick, ...properties }, symbol && icon(symbol), text);
+  return el(
+    `button.button.${kind}`,
+    { type: "button", onclick, ...properties },
+    symbol && icon(symbol),
+    text,
+  );
 }
 
 /** `choices` is a list of [value, text]. */
@@ -72,7 +78,11 @@ export const item = (name) => el("bdi.item", {}, name || "(empty)");
 
 export function pattern(groups) {
   const arrow = () => el("span.arrow", {}, "→");
-  return el("span.pattern", {}, groups.map((group, place) => [place > 0 && arrow(), group.map(item)]));
+  return el(
+    "span.pattern",
+    {},
+    groups.map((group, place) => [place > 0 && arrow(), group.map(item)]),
+  );
 }
 
 /** Shows a modal dialog, which removes itself when it closes. */

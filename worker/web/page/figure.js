@@ -21,7 +21,10 @@ export async function draw(element, { data, layout }, onpick, signal) {
   const font = { ...layout.font, color: getComputedStyle(element).color };
   await Plotly.react(element, data, { ...layout, font, height: undefined, autosize: true }, CONFIG);
   element.removeAllListeners("plotly_click");
-  element.on("plotly_click", ({ points: [{ customdata }] }) => Number.isInteger(customdata) && onpick?.(customdata));
+  element.on(
+    "plotly_click",
+    ({ points: [{ customdata }] }) => Number.isInteger(customdata) && onpick?.(customdata),
+  );
 }
 
 export function erase(element) {

@@ -14,10 +14,22 @@ export function conditions(name, invitation) {
   const chips = el("span.chips");
   const add = button(invitation, () => edit(name), { kind: "dashed", symbol: "plus" });
   const chip = ([field, test]) =>
-    el("span.chip", {},
-      el("button.text", { onclick: () => edit(name, field) },
-        el("b", {}, field), test.not ? " is not " : " is ", el("bdi", {}, (test.not ?? test).join(" or "))),
-      el("button", { "aria-label": `Remove the filter on ${field}`, onclick: () => (add.focus(), set(name, field)) }, icon("close")));
+    el(
+      "span.chip",
+      {},
+      el(
+        "button.text",
+        { onclick: () => edit(name, field) },
+        el("b", {}, field),
+        test.not ? " is not " : " is ",
+        el("bdi", {}, (test.not ?? test).join(" or ")),
+      ),
+      el(
+        "button",
+        { "aria-label": `Remove the filter on ${field}`, onclick: () => (add.focus(), set(name, field)) },
+        icon("close"),
+      ),
+    );
   return {
     element: el("div.conditions", {}, chips, add),
     show: (state) => refill(chips, state[name] ?? {}, () => Object.entries(state[name] ?? {}).map(chip)),
@@ -27,15 +39,28 @@ export function conditions(name, invitation) {
 export function filterBar(container) {
   const where = conditions("where", "Add a filter");
   const mined = button("", chooseFields, { "aria-label": "Choose what to look at" });
-  const looking = el("div.looking", {}, term("Look at", "What the patterns are made of: the items, or the values of other fields."), mined);
+  const looking = el(
+    "div.looking",
+    {},
+    term("Look at", "What the patterns are made of: the items, or the values of other fields."),
+    mined,
+  );
   const accuracy = el("span.chips");
   fill(container, where.element, accuracy, looking);
   return (state) => {
     where.show(state);
     looking.hidden = source.fields.length < 2;
     fill(mined, el("span.cut", {}, minedFields(state).join(", ")));
-    const undo = el("button", { "aria-label": "Back to estimates", onclick: () => change({ accuracy: "" }) }, icon("close"));
-    refill(accuracy, state.accuracy ?? "", () => ACCURACIES[state.accuracy] && el("span.chip", {}, ACCURACIES[state.accuracy], undo));
+    const undo = el(
+      "button",
+      { "aria-label": "Back to estimates", onclick: () => change({ accuracy: "" }) },
+      icon("close"),
+    );
+    refill(
+      accuracy,
+      state.accuracy ?? "",
+      () => ACCURACIES[state.accuracy] && el("span.chip", {}, ACCURACIES[state.accuracy], undo),
+    );
   };
 }
 
@@ -47,9 +72,25 @@ function set(name, field, test) {
 function edit(name, field = (source.fields.find((one) => one.name !== "items") ?? source.fields[0])?.name) {
   let values = [];
   const common = el("div.suggestions");
-  const box = picker({ label: "Values", placeholder: "Search its values", load: () => valuesOf([field]), onchange: show });
-  const fields = select(source.fields.map((one) => [one.name, one.name]), open, { "aria-label": "Field" });
-  const verb = select([["", "is"], ["not", "is not"]], () => {}, { "aria-label": "Test" });
+  const box = picker({
+    label: "Values",
+    placeholder: "Search its values",
+    load: () => valuesOf([field]),
+    onchange: show,
+  });
+  const fields = select(
+    source.fields.map((one) => [one.name, one.name]),
+    open,
+    { "aria-label": "Field" },
+  );
+  const verb = select(
+    [
+      ["", "is"],
+      ["not", "is not"],
+    ],
+    () => {},
+    { "aria-label": "Test" },
+  );
 
   function open(chosen) {
     const test = new Map(Object.entries(current()[name] ?? {})).get(chosen);
@@ -62,7 +103,10 @@ function edit(name, field = (source.fields.find((one) => one.name !== "items") ?
     box.show((values = chosen));
     const offers = source.fields.find((one) => one.name === field)?.commonest ?? [];
     const offer = ({ value, count }) =>
-      button([el("bdi.cut", {}, value), el("small", {}, whole(count))], () => (show([...values, value]), apply.focus()));
+      button(
+        [el("bdi.cut", {}, value), el("small", {}, whole(count))],
+        () => (show([...values, value]), apply.focus()),
+      );
     fill(common, offers.filter(({ value }) => !values.includes(value)).map(offer));
   }
 
@@ -72,8 +116,14 @@ function edit(name, field = (source.fields.find((one) => one.name !== "items") ?
   }
 
   const apply = el("button.button.primary", {}, "Apply");
-  const form = el("form", { method: "dialog", onsubmit: submit },
-    el("div.row", {}, fields, verb), box.element, common, el("footer", {}, apply));
+  const form = el(
+    "form",
+    { method: "dialog", onsubmit: submit },
+    el("div.row", {}, fields, verb),
+    box.element,
+    common,
+    el("footer", {}, apply),
+  );
   open(field);
   dialog("Count only where", form);
   fields.focus();
@@ -81,11 +131,39 @@ function edit(name, field = (source.fields.find((one) => one.name !== "items") ?
 
 function chooseFields() {
   const mined = minedFields(current());
-  const boxes = source.fields.map(({ name }) => el("input", { type: "checkbox", value: name, checked: mined.includes(name) }));
+  const boxes = source.fields.map(({ name }) =>
+    el("input", { type: "checkbox", value: name, checked: mined.includes(name) }),
+  );
   const rows = source.fields.map(({ name, values, commonest }, place) =>
-    el("label.field", {}, boxes[place], el("b", {}, name),
-      el("small.cut", {}, `${whole(values)} values, such as ${commonest.slice(0, 3).map((one) => one.value).join(", ")}`)));
-  const submit = () => change({ over: boxes.filter((box) => box.checked).map((box) => box.value), items: "", then: "", without: "" });
-  dialog("What should patterns be made of?",
-    el("form", { method: "dialog", onsubmit: submit }, rows, el("footer", {}, el("button.button.primary", {}, "Apply"))));
+    el(
+      "label.field",
+      {},
+      boxes[place],
+      el("b", {}, name),
+      el(
+        "small.cut",
+        {},
+        `${whole(values)} values, such as ${commonest
+          .slice(0, 3)
+          .map((one) => one.value)
+          .join(", ")}`,
+      ),
+    ),
+  );
+  const submit = () =>
+    change({
+      over: boxes.filter((box) => box.checked).map((box) => box.value),
+      items: "",
+      then: "",
+      without: "",
+    });
+  dialog(
+    "What should patterns be made of?",
+    el(
+      "form",
+      { method: "dialog", onsubmit: submit },
+      rows,
+      el("footer", {}, el("button.button.primary", {}, "Apply")),
+    ),
+  );
 }

@@ -36,7 +36,8 @@ let pollTimer;
 
 function update() {
   if (takeToken()) return poll();
-  const state = current(), question = questionOf(state);
+  const state = current(),
+    question = questionOf(state);
   const asksData = Boolean(question.request && source.transactions);
   showFrame(state, question);
   byId("scope").hidden = byId("actions").hidden = !asksData;
@@ -59,12 +60,17 @@ async function ask(question, state, signal) {
     if (!source.about) return outage && panel.replace(refusal(outage, poll));
     if (!question.request) return panel.replace(await watchList(askAgain, signal));
     if (!source.transactions) {
-      return panel.replace(message("trends", "There is no data yet", "This page carries on when the first records come."));
+      return panel.replace(
+        message("trends", "There is no data yet", "This page carries on when the first records come."),
+      );
     }
     const request = await question.request(state, signal);
     signal.throwIfAborted();
     if (request.redirect) return change(request.redirect, { replace: true });
-    if (request.needs) return panel.replace(message(question.name, request.needs, request.text, offers(request.offers)));
+    if (request.needs)
+      return panel.replace(message(question.name, request.needs, request.text, offers(request.offers)));
+    // Plotly's script holds up the page, so it runs while the server works. Drawing reports a failure.
+    loadPlotly().catch(() => {});
     const { view, command } = await call("view", unwaiting(request), signal);
     lines = view.lines;
     controls.answered(view);
@@ -97,24 +103,36 @@ function showFrame(state, question) {
   fill(document.querySelector("h1"), question.title);
   fill(byId("blurb"), question.blurb);
   const light = el(`i.light.${outage ? "down" : source.live ? "live" : "still"}`);
-  fill(byId("source"), source.about && [el("b.cut", {}, light, source.about.name), el("small", {}, `${whole(source.transactions)} records`)]);
+  fill(
+    byId("source"),
+    source.about && [
+      el("b.cut", {}, light, source.about.name),
+      el("small", {}, `${whole(source.transactions)} records`),
+    ],
+  );
   const banner = source.about && OUTAGES[outage?.code];
   refill(byId("banner"), banner, () => banner && [icon("warning"), `${banner} Trying again…`]);
   byId("banner").hidden = !banner;
 }
 
-const condition = () => `${outage?.code} ${Boolean(source.about)} ${source.transactions > 0}`;
+const knowledge = () => `${Boolean(source.about)} ${source.transactions > 0}`;
 
 /** Reads the source now, and every few seconds while the page is in sight. */
 async function poll() {
   clearTimeout(pollTimer);
-  const [before, started] = [condition(), performance.now()];
-  outage = await readSource().then(() => null, (error) => error);
+  const [known, started] = [knowledge(), performance.now()];
+  const failure = await readSource().then(
+    () => null,
+    (error) => error,
+  );
+  const changed = failure?.code !== outage?.code || knowledge() !== known;
+  outage = failure;
   // An answer that is on show stays through an outage.
-  if (condition() !== before && !(source.about && outage?.code in OUTAGES)) asked.key = null;
+  if (changed && !(source.about && outage?.code in OUTAGES)) asked.key = null;
   update();
   clearTimeout(pollTimer);
-  if (!document.hidden) pollTimer = setTimeout(poll, POLL_MS + (outage ? 0 : REST * (performance.now() - started)));
+  if (!document.hidden)
+    pollTimer = setTimeout(poll, POLL_MS + (outage ? 0 : REST * (performance.now() - started)));
 }
 
 fill(document.querySelector("nav"), links);
@@ -125,4 +143,3 @@ takeToken();
 follow(update);
 update();
 poll();
-loadPlotly().catch(() => {}); // drawing tries again, and reports it

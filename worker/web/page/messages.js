@@ -7,7 +7,13 @@ import { button, el, icon } from "./dom.js";
 const AUTOMATIC = ["Choose the support for me", { support: "" }];
 const SHORTER = ["Only patterns of up to 3 items", { longest: "3" }];
 const REFUSALS = {
-  too_coarse: ["That is too rare for the sample that was kept", [["Read history again, exactly", { accuracy: "exact" }], ["Show rough results", { accuracy: "rough" }]]],
+  too_coarse: [
+    "That is too rare for the sample that was kept",
+    [
+      ["Read history again, exactly", { accuracy: "exact" }],
+      ["Show rough results", { accuracy: "rough" }],
+    ],
+  ],
   too_many_patterns: ["There are too many patterns", [AUTOMATIC, SHORTER]],
   timeout: ["That took too long", [AUTOMATIC, SHORTER, ["Wait up to 5 minutes", { timeout: "5m" }]]],
   history_unavailable: ["That history cannot be read again", [["Use estimates", { accuracy: "" }]]],
@@ -20,7 +26,14 @@ const REFUSALS = {
 const OFFLINE = "pbv serve does not answer. This page keeps trying, and carries on when it is back.";
 
 export function message(symbol, title, text, ...buttons) {
-  return el("div.message", {}, icon(symbol), el("h2", {}, title), [text].flat().map((line) => el("p", {}, line)), el("div.offers", {}, buttons));
+  return el(
+    "div.message",
+    {},
+    icon(symbol),
+    el("h2", {}, title),
+    [text].flat().map((line) => el("p", {}, line)),
+    el("div.offers", {}, buttons),
+  );
 }
 
 /** A button for each [text, changes] that would change something. */
@@ -35,8 +48,12 @@ export function refusal(error, retry) {
   if (error.code === "unauthorized") return signIn(retry);
   const [title, choices] = REFUSALS[error.code] ?? ["Something went wrong", []];
   const lowest = error.code === "too_coarse" && error.message.match(/min_support ([\d.e-]*\d)/)?.[1];
-  const remedies = offers([...(lowest ? [["Use the lowest support that works", { support: lowest }]] : []), ...choices]);
-  if (error.code === "invalid_request") remedies.push(button("Start this view afresh", () => go({ view: current().view })));
+  const remedies = offers([
+    ...(lowest ? [["Use the lowest support that works", { support: lowest }]] : []),
+    ...choices,
+  ]);
+  if (error.code === "invalid_request")
+    remedies.push(button("Start this view afresh", () => go({ view: current().view })));
   else if (!remedies.length) remedies.push(button("Try again", retry));
   remedies[0].classList.add("primary");
   return message("warning", title, error.code === "offline" ? OFFLINE : error.message, remedies);
@@ -49,16 +66,32 @@ export function nothingFound(notes) {
     ["Remove the filters", { where: "" }],
     ["All of history", { from: "", to: "", last: "" }],
   ]);
-  return message("search", "Nothing was found", notes.length ? notes : "No pattern meets these conditions.", wider);
+  return message(
+    "search",
+    "Nothing was found",
+    notes.length ? notes : "No pattern meets these conditions.",
+    wider,
+  );
 }
 
 function signIn(retry) {
-  const input = el("input", { type: "password", required: true, autocomplete: "off", placeholder: "Token", "aria-label": "Token" });
+  const input = el("input", {
+    type: "password",
+    required: true,
+    autocomplete: "off",
+    placeholder: "Token",
+    "aria-label": "Token",
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     keepToken(input.value.trim());
     retry();
   };
   const form = el("form.row", { onsubmit }, input, el("button.button.primary", {}, "Open"));
-  return message("lock", "This needs the right token", "Open the link that pbv serve printed, or enter its token here.", form);
+  return message(
+    "lock",
+    "This needs the right token",
+    "Open the link that pbv serve printed, or enter its token here.",
+    form,
+  );
 }

@@ -9,7 +9,10 @@ let made = 0;
 /** `load` promises [name, count] pairs. With `ordered`, a value may repeat, and arrows join the chips. */
 export function picker({ label, placeholder, load, onchange, ordered = false }) {
   const id = `picker-${made++}`;
-  let chosen = [], known = [], offered = [], active = 0;
+  let chosen = [],
+    known = [],
+    offered = [],
+    active = 0;
 
   const chips = el("span.chips");
   const list = el("ul.options", { id, role: "listbox", hidden: true, tabIndex: -1, "aria-label": label });
@@ -37,13 +40,20 @@ export function picker({ label, placeholder, load, onchange, ordered = false }) 
 
   function offer() {
     const typed = input.value.toLowerCase();
-    const matches = known.filter(([name]) => name.toLowerCase().includes(typed) && (ordered || !chosen.includes(name)));
+    const matches = known.filter(
+      ([name]) => name.toLowerCase().includes(typed) && (ordered || !chosen.includes(name)),
+    );
     const same = matches.filter(([name]) => name === input.value);
     offered = [...same, ...matches.filter(([name]) => name !== input.value).slice(0, MOST_OFFERED)];
     if (input.value && !same.length) offered.push([input.value]);
     const options = offered.map(([name, count], place) =>
-      el("li", { id: `${id}-${place}`, role: "option", onclick: () => choose(name) },
-        el("bdi", {}, name), el("small", {}, count === undefined ? "as typed" : whole(count))));
+      el(
+        "li",
+        { id: `${id}-${place}`, role: "option", onclick: () => choose(name) },
+        el("bdi", {}, name),
+        el("small", {}, count === undefined ? "as typed" : whole(count)),
+      ),
+    );
     fill(list, options.length ? options : el("li", { role: "presentation" }, el("small", {}, "Type a name")));
     setOpen(true);
     activate(0);
@@ -91,11 +101,21 @@ export function picker({ label, placeholder, load, onchange, ordered = false }) 
       input.focus();
       set(chosen.toSpliced(place, 1));
     };
-    refill(chips, values, () => values.map((name, place) => [
-      ordered && place > 0 && el("span.arrow", {}, "→"),
-      el("span.chip", {}, el("bdi", {}, name),
-        el("button", { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(place) }, icon("close"))),
-    ]));
+    refill(chips, values, () =>
+      values.map((name, place) => [
+        ordered && place > 0 && el("span.arrow", {}, "→"),
+        el(
+          "span.chip",
+          {},
+          el("bdi", {}, name),
+          el(
+            "button",
+            { type: "button", "aria-label": `Remove ${name}`, onclick: () => remove(place) },
+            icon("close"),
+          ),
+        ),
+      ]),
+    );
   }
 
   return { element: el("div.picker", {}, icon("search"), chips, input, list), input, show };

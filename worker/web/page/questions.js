@@ -13,25 +13,50 @@ import { iso, lengthOf, stepFor } from "./times.js";
 const TOP = 40;
 const MOST_ABOVE_A_SUPPORT = 500;
 const STEPS_IN_A_TREND = 60;
-const DURATIONS = [["5m", "5 minutes"], ["30m", "30 minutes"], ["1h", "1 hour"], ["1d", "1 day"], ["7d", "7 days"], ["30d", "30 days"]];
+const DURATIONS = [
+  ["5m", "5 minutes"],
+  ["30m", "30 minutes"],
+  ["1h", "1 hour"],
+  ["1d", "1 day"],
+  ["7d", "7 days"],
+  ["30d", "30 days"],
+];
 
 const NO_SEQUENCES = {
   needs: "This needs to know who did what",
   text: "The data has no customer or visitor ids. Name them with --sequence-field on the worker, or --sequence-column for a file.",
 };
-export const NO_TIMES = { needs: "This needs times", text: "The file has none. Name their column with --time-column." };
+export const NO_TIMES = {
+  needs: "This needs times",
+  text: "The file has none. Name their column with --time-column.",
+};
 
 const including = (title = "With these items") => control.items("items", title, "Search items");
 const leavingOut = () => control.items("without", "Leaving out", "Nothing");
 const per = () =>
   source.hasSequences &&
-  control.choice("per", "Together within", "Whether items must be in one transaction, or only belong to one customer or visitor.",
-    [["", "a transaction"], ["sequence", "a customer"]]);
+  control.choice(
+    "per",
+    "Together within",
+    "Whether items must be in one transaction, or only belong to one customer or visitor.",
+    [
+      ["", "a transaction"],
+      ["sequence", "a customer"],
+    ],
+  );
 const adjacent = () =>
-  control.choice("adjacent", "Steps follow", "Whether other events may come between two steps.", [["", "at some point"], ["yes", "directly"]]);
+  control.choice("adjacent", "Steps follow", "Whether other events may come between two steps.", [
+    ["", "at some point"],
+    ["yes", "directly"],
+  ]);
 const sessions = () =>
   source.timed &&
-  control.choice("gap", "New session after", "A longer pause ends a visit, and what comes next counts as another.", [["", "never"], ...DURATIONS]);
+  control.choice(
+    "gap",
+    "New session after",
+    "A longer pause ends a visit, and what comes next counts as another.",
+    [["", "never"], ...DURATIONS],
+  );
 
 export const QUESTIONS = [
   {
@@ -50,8 +75,10 @@ export const QUESTIONS = [
       control.items("then", "Leading to", "Any item"),
       leavingOut(),
       control.support(),
-      control.choice("confidence", "Least confidence", "How often the rule must come true.",
-        [["", "automatic"], ...[10, 25, 50, 75, 90].map((share) => [String(share / 100), `${share}%`])]),
+      control.choice("confidence", "Least confidence", "How often the rule must come true.", [
+        ["", "automatic"],
+        ...[10, 25, 50, 75, 90].map((share) => [String(share / 100), `${share}%`]),
+      ]),
       per(),
     ],
     request: (state) => ({
@@ -75,13 +102,23 @@ export const QUESTIONS = [
     blurb: "How often items turn up, over time.",
     controls: () => [
       control.items("items", "Items", "The commonest. Search for others"),
-      control.choice("joined", "Count them", "", [["", "each alone"], ["yes", "together"]]),
-      control.choice("step", "Step", "", [["", "automatic"], ["1h", "hour"], ["1d", "day"], ["1w", "week"], ["1mo", "month"]]),
+      control.choice("joined", "Count them", "", [
+        ["", "each alone"],
+        ["yes", "together"],
+      ]),
+      control.choice("step", "Step", "", [
+        ["", "automatic"],
+        ["1h", "hour"],
+        ["1d", "day"],
+        ["1w", "week"],
+        ["1mo", "month"],
+      ]),
     ],
     async request(state, signal) {
       if (!source.timed) return NO_TIMES;
       const items = state.items ?? (await commonest(state, 5, signal));
-      if (!items.length) return { needs: "Nothing was counted", text: "Pick a longer period, or remove a filter." };
+      if (!items.length)
+        return { needs: "Nothing was counted", text: "Pick a longer period, or remove a filter." };
       return trend(state, state.joined ? [items] : items.map((item) => [item]));
     },
   },
@@ -89,19 +126,29 @@ export const QUESTIONS = [
     name: "paths",
     title: "Paths",
     blurb: "What customers or visitors do next, and after that.",
-    controls: () => (source.hasSequences ? [including("Passing through"), leavingOut(), control.support(), adjacent(), sessions()] : []),
+    controls: () =>
+      source.hasSequences
+        ? [including("Passing through"), leavingOut(), control.support(), adjacent(), sessions()]
+        : [],
     request: (state) => (source.hasSequences ? paths(state) : NO_SEQUENCES),
   },
   {
     name: "funnel",
     title: "Funnel",
     blurb: "How many get through the steps that you name, and where the rest drop out.",
-    controls: () => (source.hasSequences ? [
-      control.items("items", "Steps, in order", "Add a step", true),
-      source.timed && control.choice("within", "Finished within", "The most time from the first step to the last.", [["", "any time"], ...DURATIONS]),
-      adjacent(),
-      sessions(),
-    ] : []),
+    controls: () =>
+      source.hasSequences
+        ? [
+            control.items("items", "Steps, in order", "Add a step", true),
+            source.timed &&
+              control.choice("within", "Finished within", "The most time from the first step to the last.", [
+                ["", "any time"],
+                ...DURATIONS,
+              ]),
+            adjacent(),
+            sessions(),
+          ]
+        : [],
     async request(state, signal) {
       if (!source.hasSequences) return NO_SEQUENCES;
       if (state.items) return funnel(state, state.items);
@@ -123,13 +170,23 @@ export const QUESTIONS = [
     async request(state, signal) {
       if (state.items) return { type: "recommend", ...counted(state), basket: state.items };
       const offers = (await commonest(state, 8, signal)).map((item) => [item, { items: [item] }]);
-      return { needs: "Put something in the basket", text: "Search above, or start with a common item.", offers };
+      return {
+        needs: "Put something in the basket",
+        text: "Search above, or start with a common item.",
+        offers,
+      };
     },
   },
-  { name: "watches", title: "Watches", blurb: "Questions that are asked on a schedule, and report when their answer changes.", controls: () => [] },
+  {
+    name: "watches",
+    title: "Watches",
+    blurb: "Questions that are asked on a schedule, and report when their answer changes.",
+    controls: () => [],
+  },
 ];
 
-export const questionOf = (state) => QUESTIONS.find((question) => question.name === state.view) ?? QUESTIONS[0];
+export const questionOf = (state) =>
+  QUESTIONS.find((question) => question.name === state.view) ?? QUESTIONS[0];
 
 export function trend(state, itemsets) {
   const [start, stop] = periodOf(state);
@@ -160,7 +217,14 @@ const sequenced = (state) => ({ ...scope(state), session_gap: state.gap, adjacen
 
 function search(state, base = counted) {
   const limit = number(state.limit) ?? (state.support ? MOST_ABOVE_A_SUPPORT : TOP);
-  return { ...base(state), min_support: number(state.support), max_length: number(state.longest), include: state.items, exclude: state.without, limit };
+  return {
+    ...base(state),
+    min_support: number(state.support),
+    max_length: number(state.longest),
+    include: state.items,
+    exclude: state.without,
+    limit,
+  };
 }
 
 function paths(state) {
@@ -181,19 +245,35 @@ function compare(state) {
     return { redirect: { from: placeText(from) } };
   }
   const baseline = picked ?? (state.baseline && "previous");
-  return { type: "compare", ...search(state), baseline, baseline_where: state.against, prune: state.support && true };
+  return {
+    type: "compare",
+    ...search(state),
+    baseline,
+    baseline_where: state.against,
+    prune: state.support && true,
+  };
 }
 
 function baseline() {
-  const meaning = "What the chosen period is set against. To pick another period, drag on the timeline with Baseline selected.";
-  const menu = control.choice("baseline", "Baseline", meaning, [["", ""], ["previous", "the period just before"], ["picked", "picked on the timeline"]]);
+  const meaning =
+    "What the chosen period is set against. To pick another period, drag on the timeline with Baseline selected.";
+  const menu = control.choice("baseline", "Baseline", meaning, [
+    ["", ""],
+    ["previous", "the period just before"],
+    ["picked", "picked on the timeline"],
+  ]);
   const [rest, , picked] = menu.element.lastChild.options;
   const filter = conditions("against", "Filter the baseline");
-  menu.element.lastChild.onchange = ({ target }) => change({ baseline: target.value, baseline_from: "", baseline_to: "" });
+  menu.element.lastChild.onchange = ({ target }) =>
+    change({ baseline: target.value, baseline_from: "", baseline_to: "" });
   return {
     element: el("div.group", {}, menu.element, filter.element),
     show(state) {
-      rest.text = state.against ? "the same period" : state.where ? "what the filter leaves out" : "the rest of history";
+      rest.text = state.against
+        ? "the same period"
+        : state.where
+          ? "what the filter leaves out"
+          : "the rest of history";
       picked.hidden = !(state.baseline_from || state.baseline_to);
       menu.show(picked.hidden ? state : { baseline: "picked" });
       filter.show(state);

@@ -7,7 +7,15 @@ const MOST_VALUES = 100_000;
 const values = new Map();
 
 /** `start` and `stop` are times, or transaction numbers if the data is not `timed`. */
-export const source = { about: null, transactions: 0, levels: [], fields: [], start: 0, stop: 0, timed: true };
+export const source = {
+  about: null,
+  transactions: 0,
+  levels: [],
+  fields: [],
+  start: 0,
+  stop: 0,
+  timed: true,
+};
 
 export async function readSource() {
   const [about, status] = await Promise.all([source.about ?? call("about"), query({ type: "status" })]);
@@ -20,6 +28,9 @@ export async function readSource() {
   Object.assign(source, {
     about,
     levels,
+    exactAfter: Math.max(
+      ...status.results.map((partition) => Date.parse(partition.exact_after) || -Infinity),
+    ),
     timed,
     start: timed ? start : 0,
     stop: timed ? stop : status.transactions,
@@ -39,22 +50,35 @@ export function minedFields(state) {
 export function valuesOf(over) {
   const key = JSON.stringify(over);
   if (!values.has(key)) {
-    const request = { kind: "frequent", max_length: 1, min_count: 1, limit: MOST_VALUES, accuracy: "rough", over };
+    const request = {
+      kind: "frequent",
+      max_length: 1,
+      min_count: 1,
+      limit: MOST_VALUES,
+      accuracy: "rough",
+      over,
+    };
     const asked = query(request).then((reply) => reply.results.map((row) => [row.items[0], row.count]));
     values.set(key, asked);
-    asked.then(() => setTimeout(() => values.delete(key), MINUTE), () => values.delete(key));
+    asked.then(
+      () => setTimeout(() => values.delete(key), MINUTE),
+      () => values.delete(key),
+    );
   }
   return values.get(key);
 }
 
 /** A place on the timeline as the address holds it, and back. A time with no offset is UTC. */
 export const placeText = (place) => (source.timed ? iso(place) : String(place));
-export const placeOf = (text) => (source.timed ? Date.parse(/T[\d:.]+$/.test(text) ? `${text}Z` : text) : Number(text));
+export const placeOf = (text) =>
+  source.timed ? Date.parse(/T[\d:.]+$/.test(text) ? `${text}Z` : text) : Number(text);
 
 export function intervalOf(from, to, last) {
   if (last) return { last };
   if (!from && !to) return undefined;
-  return source.timed ? { from, to } : { from_transaction: from && Number(from), to_transaction: to && Number(to) };
+  return source.timed
+    ? { from, to }
+    : { from_transaction: from && Number(from), to_transaction: to && Number(to) };
 }
 
 /** The chosen period as [start, stop]. */

@@ -14,20 +14,28 @@ export function table({ headings, lines }, sort = "", onsort, onpick) {
 
   const heading = ({ title, meaning }, place) => {
     const descending = place === column ? direction > 0 : place > 0;
-    const control = el("button", { onclick: () => onsort(`${descending ? "-" : ""}${place}`) }, el("span.term", {}, title));
+    const control = el(
+      "button",
+      { onclick: () => onsort(`${descending ? "-" : ""}${place}`) },
+      el("span.term", {}, title),
+    );
     const sorted = place !== column ? "none" : direction > 0 ? "ascending" : "descending";
     return el("th", { scope: "col", "aria-sort": sorted }, explained(control, meaning));
   };
   const row = (number) =>
-    el("tr", { onclick: () => onpick(number) },
+    el(
+      "tr",
+      { onclick: () => onpick(number) },
       el("td", {}, el("button", { title: "Show over time" }, pattern(lines[number].pattern))),
-      lines[number].cells.map(({ text, bounds }) => el("td", {}, text, bounds && el("small", {}, bounds))));
+      lines[number].cells.map(({ text, bounds }) => el("td", {}, text, bounds && el("small", {}, bounds))),
+    );
 
   const body = el("tbody");
   const more = button("", extend, { kind: "link" });
   function extend() {
     body.append(...order.slice(body.rows.length, body.rows.length + PAGE).map(row));
-    fill(more, `Show more (${whole(order.length - body.rows.length)} left)`).hidden = body.rows.length === order.length;
+    fill(more, `Show more (${whole(order.length - body.rows.length)} left)`).hidden =
+      body.rows.length === order.length;
   }
   extend();
   return [el("table", {}, el("thead", {}, el("tr", {}, headings.map(heading))), body), more];
