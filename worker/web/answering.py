@@ -32,9 +32,10 @@ class Backend:
         return json_response(self.about)
 
     async def query(self, http: Request, body: bytes) -> Response:
-        format, *repeats = http.query_params.getlist("format") or ["json"]
-        if format not in MEDIA_TYPES or repeats:
-            raise Refusal("invalid_request", f"format must be one of {', '.join(MEDIA_TYPES)}, given once.")
+        (name, format), *others = http.query_params.multi_items() or [("format", "json")]
+        if name != "format" or format not in MEDIA_TYPES or others:
+            formats = ", ".join(MEDIA_TYPES)
+            raise Refusal("invalid_request", f"The address takes only format, which is one of {formats}.")
         request = requests.parse(body) if format == "json" else _query(body)
         content = await asyncio.to_thread(self._formatted, request, await self._ask(request), format)
         saved = {"Content-Disposition": f'attachment; filename="{request.type}.{format}"'}

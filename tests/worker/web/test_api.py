@@ -1,22 +1,28 @@
 """The HTTP API, on a real socket, with an engine behind it or with futures that the test holds."""
 
 import csv
+import html
 import io
 import json
+import re
 import shlex
+import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import Future
 from contextlib import contextmanager
 from functools import partial
 from http.client import HTTPConnection
+from types import SimpleNamespace
 
 import pytest
 import schemathesis
 from hypothesis import given, settings
 
 from schemas.limits import MAX_REQUEST_BYTES
-from tests.broker.forking import run_forked
+from schemas.request import Status
+from tests.broker.forking import Forked, run_forked
 from tests.waiting import wait_until
 from tests.worker.web import shop
 from worker.cli.offline import file_engine
@@ -26,6 +32,7 @@ from worker.files.options import FileOptions
 from worker.web.answering import Backend
 from worker.web.messages import MAX_AT_ONCE, About
 from worker.web.openapi import document
+from worker.web.relay import Relay
 from worker.web.server import Site
 
 OPERATIONS = [(method.upper(), path) for path, methods in document()["paths"].items() for method in methods]
@@ -39,10 +46,16 @@ def serving(submit, flags=()):
 
 
 @pytest.fixture(scope="module")
-def site(tmp_path_factory):
+def orders_file(tmp_path_factory):
     path = tmp_path_factory.mktemp("web") / "shop.jsonl"
     path.write_text("\n".join(map(json.dumps, shop.orders(200))))
-    with file_engine(path, FileOptions()) as engine, serving(engine.submit, ["--file", str(path)]) as site:
+    return path
+
+
+@pytest.fixture(scope="module")
+def site(orders_file):
+    flags = ["--file", str(orders_file)]
+    with file_engine(orders_file, FileOptions()) as engine, serving(engine.submit, flags) as site:
         yield site
 
 
@@ -83,6 +96,7 @@ def test_a_request_gets_its_reply_and_a_bad_one_its_error(site):
     status, reply = reply_to(send(site, {"id": 8, "min_suport": 0.1}))
     assert (status, reply["id"], reply["status"]) == (400, 8, "error")
     assert "min_support" in reply["error"]["message"]
+    assert code_of(send(site, path="/query?limit=5")) == (400, "invalid_request")
 
 
 @pytest.mark.parametrize(("method", "path"), OPERATIONS)
@@ -161,6 +175,46 @@ def test_the_command_of_a_view_gives_the_same_results(site):
     assert [] != patterns == [line["pattern"] for line in shown["view"]["lines"]]
 
 
+def test_a_report_from_the_command_line_is_one_page_that_may_load_nothing(orders_file):
+    page = run_forked("worker", "query", "rules", "--file", orders_file, "--format", "html").stdout
+    assert "content=\"default-src 'none';" in page and "plotly.js v" in page
+    assert f"<bdi>{html.escape(shop.IMAGE)}</bdi>" in page and shop.IMAGE not in page
+
+
+def test_serve_answers_from_a_file_and_prints_no_token_that_it_was_given(orders_file, tmp_path):
+    log, flags = tmp_path / "serve.log", ["--file", str(orders_file), "--field", "store"]
+    server = Forked(
+        ["worker", "serve", "--address", "127.0.0.1:0", *flags], log, log, env={"PBV_TOKEN": "s3cret"}
+    )
+    try:
+        port = wait_until(lambda: re.search(r"http://127.0.0.1:(\d+)/\n", log.read_text()), "the address")[1]
+        site = SimpleNamespace(port=int(port), token="s3cret")
+        _, shown = reply_to(send(site, {"over": ["store"]}, "/view"))
+        assert sorted(line["pattern"][0][0] for line in shown["view"]["lines"]) == sorted(shop.STORES)
+        assert set(shlex.split(shown["command"])) == {"pbv", "query", "itemsets", "--over", *flags}
+        server.send_signal(signal.SIGTERM)
+        assert server.wait() == 0 and "s3cret" not in log.read_text()
+    finally:
+        server.kill()
+
+
+def test_over_kafka_requests_overtake_each_other_and_a_cancelled_one_is_forgotten(deployment):
+    topics = deployment.topics
+    for topic in (topics.requests, topics.replies):
+        deployment.create(topic, 1)
+    with Relay(deployment.cluster, topics) as relay:
+        slow, cancelled, quick = (relay.submit(Status(id=number)) for number in range(3))
+        assert cancelled.cancel()
+        forgotten, cancelled = weakref.ref(cancelled), None
+        wait_until(lambda: deployment.cluster.ends(topics.requests)[0] == 3, "the requests")
+        for request in deployment.read(topics.requests)[1:]:
+            reply = json.loads(request.value()) | {"status": "ok"}
+            deployment.put(topics.replies, json.dumps(reply), headers=request.headers())
+        assert (quick.result(60)["id"], slow.done()) == (2, False)
+        wait_until(lambda: forgotten() is None, "the cancelled one to be dropped")
+    assert isinstance(slow.exception(), Unavailable)
+
+
 def test_a_link_holds_only_a_token_that_was_made_up(site):
     assert site.link == f"http://127.0.0.1:{site.port}/#token={site.token}"
     assert "mine" not in Site(("127.0.0.1", 0), "mine").link
@@ -182,7 +236,8 @@ def test_schemathesis_finds_the_server_true_to_its_document(site, method, path):
         "positive_data_acceptance": {"expected-statuses": ["200", "400", "422", "504"]},
         "not_a_server_error": {"expected-statuses": ["2xx", "4xx", "504"]},
     }
-    config = schemathesis.Config.from_dict({"checks": checks})
+    generation = {"with-security-parameters": False}  # the token is sent below, whatever is generated
+    config = schemathesis.Config.from_dict({"checks": checks, "generation": generation})
     operation = schemathesis.openapi.from_url(f"{site.url}openapi.json", config=config)[path][method]
     modes = schemathesis.GenerationMode
     for mode in modes if method == "POST" else [modes.POSITIVE]:
