@@ -46,7 +46,7 @@ class Changes(NamedTuple):
         """Infinite only if the baseline surely has none. If it may have some, as low as its bound allows."""
         before = np.where(self.then.counts, self.then.counts, self.then.estimates.high())
         with np.errstate(divide="ignore", invalid="ignore"):
-            return self.now.counts * float(self.then.total) / (before * float(self.now.total))  # type: ignore[no-any-return]
+            return self.now.counts * float(self.then.total) / (before * float(self.now.total))
 
     @property
     def z(self) -> Floats:
@@ -70,13 +70,12 @@ class Changes(NamedTuple):
 
     def grow(self, least: Fraction) -> Bools:
         now, then = self.now, self.then
-        return at_least((now.counts, then.total), (then.counts, now.total), least) | (
-            (then.counts == 0) & (now.counts > 0)
-        )
+        is_new: Bools = (then.counts == 0) & (now.counts > 0)
+        return is_new | at_least((now.counts, then.total), (then.counts, now.total), least)
 
     def surely_grow(self, least: Fraction) -> Bools:
         low, high = self.now.estimates.low(True, LIKELY), self.then.estimates.high(LIKELY)
-        return low * float(self.then.total) >= float(least) * high * self.now.total  # type: ignore[no-any-return]
+        return low * float(self.then.total) >= float(least) * high * self.now.total
 
     def log_p_values(self, parents: Int32s, weights: tuple[Floats, Floats], chosen: Int64s) -> Floats:
         """The highest of the tests among all transactions, and among those of each parent set.

@@ -1,6 +1,7 @@
 """The columns of an answer. Flat buffers in Arrow's layout, spelled out for the rows that are read."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
@@ -62,7 +63,7 @@ class Items:
 
     def to_list(self, rows: Int64s) -> list[Any]:
         patterns = self._patterns_of(rows)
-        values: list[Any] = self._objects[patterns.tokens].tolist()
+        values: list[Any] = self._objects.take(patterns.tokens).tolist()
         for bounds in self._levels(patterns):
             values = split(values, bounds)
         return values
@@ -73,9 +74,9 @@ class Items:
         patterns = self._patterns_of(rows)
         tokens = patterns.tokens.astype(np.int64)
         if len(tokens) * self._longest > _MOST_OFFSET:
-            _offsets(bounds_of_rows(self._texts.starts, self._texts.stops, tokens))
+            _offsets(bounds_of_rows(self._texts.starts, self._texts.stops, tokens)[1:])
         texts = self._texts.take(tokens)
-        buffers = [None, _offsets(np.append(0, texts.stops)), pa.py_buffer(texts.text)]
+        buffers = [None, _offsets(texts.stops), pa.py_buffer(texts.text)]
         array = pa.Array.from_buffers(pa.string(), len(tokens), buffers)
         for bounds in self._levels(patterns):
             array = arrow_lists(array, bounds)
@@ -106,8 +107,8 @@ def shares(counts: Int64s, total: int) -> Numbers:
 
 
 def split(flat: list[Any], bounds: Int64s) -> list[tuple[Any, ...]]:
-    edges = bounds.tolist()
-    return list(map(tuple(flat).__getitem__, map(slice, edges, edges[1:])))
+    edges, whole = bounds.tolist(), tuple(flat)
+    return [whole[start:stop] for start, stop in pairwise(edges)]
 
 
 # Arrays are made from their buffers, since `pyarrow.array` imports pandas, which outlasts most questions.
@@ -127,13 +128,15 @@ def arrow_lists(values: "pa.Array", bounds: Int64s) -> "pa.Array":
     import pyarrow as pa
 
     return pa.Array.from_buffers(
-        pa.list_(values.type), len(bounds) - 1, [None, _offsets(bounds)], children=[values]
+        pa.list_(values.type), len(bounds) - 1, [None, _offsets(bounds[1:])], children=[values]
     )
 
 
-def _offsets(bounds: Int64s) -> "pa.Buffer":
+def _offsets(stops: Int64s) -> "pa.Buffer":
     import pyarrow as pa
 
-    if bounds[-1] > _MOST_OFFSET:
+    if len(stops) and stops[-1] > _MOST_OFFSET:
         raise TooWide
-    return pa.py_buffer(bounds.astype(np.int32))
+    offsets = np.empty(len(stops) + 1, np.int32)
+    offsets[0], offsets[1:] = 0, stops
+    return pa.py_buffer(offsets)

@@ -81,12 +81,12 @@ def compare(
     changes, p_values, min_count, is_cut, notes = comparison.pruned() if prune else comparison.closed()
     size, limit = changes.patterns.size, comparison.goals[0].limit
     notes = why_no_data(now) or _why_no_baseline(now, then) or notes
+    facts = facts_of(now, notes + then.notes)
+    facts.update(
+        exact=now.exact and then.exact, lost_offsets=now.window.lost_offsets + then.window.lost_offsets
+    )
     return Results(
-        **facts_of(now, notes + then.notes)
-        | {
-            "exact": now.exact and then.exact,
-            "lost_offsets": now.window.lost_offsets + then.window.lost_offsets,
-        },
+        **facts,
         baseline_transactions=then.transactions,
         min_count=min_count,
         truncated=is_cut or size > limit,

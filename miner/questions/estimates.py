@@ -58,12 +58,13 @@ class Estimates(NamedTuple):
         """Of itemsets, whose counts are this scan's unless they need a `recount`."""
         if scan.heaviest_weight == 1 and not recount:
             return cls.unbalanced(patterns.counts, np.zeros(patterns.size), Doubt.of(scan))
-        counts, variances = (field[:, 0] for field in count_itemsets(scan, patterns))
+        tally = count_itemsets(scan, patterns)
+        counts, variances = tally.counts[:, 0], tally.variances[:, 0]
         return cls(counts, variances, variance_factors(scan, patterns, variances), Doubt.of(scan))
 
     @classmethod
     def of_sequences(cls, scan: Scan, counts: Int64s) -> "Estimates":
-        return cls.unbalanced(counts, counts * (scan.heaviest_weight - 1.0), Doubt.of(scan))
+        return cls.unbalanced(counts, counts.astype(np.float64) * (scan.heaviest_weight - 1), Doubt.of(scan))
 
     @classmethod
     def unbalanced(cls, counts: Int64s, variances: Floats, doubt: Doubt) -> "Estimates":
@@ -79,7 +80,7 @@ class Estimates(NamedTuple):
         kept = np.maximum(1 - selected * _LUCKY_COLUMNS * variances / np.maximum(self.counts, 1.0) ** 2, 0)
         return np.minimum(
             _quantile(kept * self.counts + typical / 2, kept * variances + typical**2 / 2, -z), self.counts
-        )  # type: ignore[no-any-return]
+        )
 
     def high(self, z: float = BOUNDS) -> Int64s:
         if not np.any(self.doubt.spread):
@@ -95,6 +96,10 @@ class Estimates(NamedTuple):
         return 1 + self.doubt.clustering * self.variances / np.maximum(self.counts, 1)
 
     def columns(self, selected: bool = False, prefix: str = "") -> dict[str, Numbers]:
+        if not (self.doubt.spread or self.doubt.lost):
+            return dict.fromkeys(
+                [f"{prefix}count{end}" for end in ("", "_low", "_high")], Numbers(self.counts)
+            )
         return {
             f"{prefix}count": Numbers(self.counts),
             f"{prefix}count_low": Numbers(lambda rows: self.take(rows).low(selected)),
@@ -152,11 +157,14 @@ class RuleEstimates(NamedTuple):
         def column(measure: Any, z: float) -> Numbers:
             return Numbers(lambda rows: measure(self.take(rows), z))
 
-        return self.both.columns(selected=True) | {
-            measure.__name__ + suffix: column(measure, z)
-            for measure in (RuleEstimates.confidence, RuleEstimates.lift)
-            for suffix, z in (("", 0), ("_low", -BOUNDS), ("_high", BOUNDS))
-        }
+        columns = self.both.columns(selected=True)
+        for name, measure in (("confidence", RuleEstimates.confidence), ("lift", RuleEstimates.lift)):
+            columns[name] = plain = column(measure, 0)
+            for end, z in (("_low", -BOUNDS), ("_high", BOUNDS)):
+                columns[name + end] = (
+                    column(measure, z) if self.both.doubt.spread or self.both.doubt.lost else plain
+                )
+        return columns
 
 
 def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:

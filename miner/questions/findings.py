@@ -86,7 +86,7 @@ def _excess(more: Floats, fewer: Floats) -> float:
     shares = more[1] / np.maximum(totals, 1e-9)
     variance = float((hits * (totals - hits) * shares * (1 - shares) / np.maximum(totals - 1, 1)).sum())
     excess = float((more[0] - hits * shares).sum()) - 0.5
-    return excess / variance**0.5 if variance > 1e-9 else 0.0  # type: ignore[no-any-return]
+    return excess / variance**0.5 if variance > 1e-9 else 0.0
 
 
 class _Side:

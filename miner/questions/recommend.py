@@ -53,7 +53,7 @@ class Recommendation(Result):
 class _Sums(NamedTuple):
     """Over some transactions: their weights, the variances of those, and the evidence that they give."""
 
-    count: float
+    weight: float
     variance: float
     evidence: float
 
@@ -169,7 +169,8 @@ def _holding_any(scan: Scan, ids: Int64s) -> Columns:
         entries[0] += len(parts[-1].items) + 12 * parts[-1].size
         scan.control.require(12 * entries[0], "The transactions that have an item of this basket")
 
-    return end_to_end(list(chain.from_iterable(scan.fold(list, add))), scan.names)
+    found = scan.fold(list[Columns], add)
+    return end_to_end(list(chain.from_iterable(found)), scan.names)
 
 
 @kernel
@@ -195,7 +196,7 @@ def _try_antecedents(
                 )
                 more = _Sums(weight, weight * (weight - 1), weight * min(_LARGE / len(its_items), 1.0))
                 total = _Sums(
-                    total.count + more.count, total.variance + more.variance, total.evidence + more.evidence
+                    total.weight + more.weight, total.variance + more.variance, total.evidence + more.evidence
                 )
                 touched = _add(tally, its_items, more, touched)
         for item in tally.touched[:touched]:
@@ -205,12 +206,12 @@ def _try_antecedents(
             if score > tally.scores[at(item)]:
                 tally.scores[at(item)], rule = score, tally.rules[at(item)]
                 rule[_COUNT], rule[_VARIANCE], rule[_FIRST], rule[_SECOND] = (
-                    hits.count,
+                    hits.weight,
                     hits.variance,
                     first,
                     second,
                 )
-                rule[_ANTECEDENT_COUNT], rule[_ANTECEDENT_VARIANCE] = total.count, total.variance
+                rule[_ANTECEDENT_COUNT], rule[_ANTECEDENT_VARIANCE] = total.weight, total.variance
 
 
 @step
@@ -219,7 +220,7 @@ def _add(tally: _Tally, items: Int32s, more: _Sums, touched: int) -> int:
     for item in items:
         row, tally.touched[at(touched)] = tally.sums[at(item)], item
         touched += row[0] == 0
-        row[0], row[1], row[2] = row[0] + more.count, row[1] + more.variance, row[2] + more.evidence
+        row[0], row[1], row[2] = row[0] + more.weight, row[1] + more.variance, row[2] + more.evidence
     return touched
 
 
@@ -228,6 +229,6 @@ def _score(hits: _Sums, total: _Sums, z: float, to_beat: float) -> float:
     if hits.evidence <= to_beat * total.evidence:  # the bound is lower still
         return 0.0
     share = min(hits.evidence / total.evidence, 1.0)
-    trials = total.evidence / (1 + max(total.variance / total.count, hits.variance / hits.count))
+    trials = total.evidence / (1 + max(total.variance / total.weight, hits.variance / hits.weight))
     margin = z * np.sqrt(share * (1 - share) * trials + z * z / 4)
     return (share * trials) * share / (share * trials + z * z / 2 + margin)  # type: ignore[no-any-return]

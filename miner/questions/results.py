@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import plotly.graph_objects
     import pyarrow as pa
 
-_BATCH = 4096
+_BATCH, _ARROW_BATCH = 1 << 12, 1 << 14  # rows at a time, so that what is temporary stays in the cache
 _MLXTEND_SETS = {"items": "itemsets", "antecedent": "antecedents", "consequent": "consequents"}
 _MLXTEND_FIRST = {
     "itemsets": ("support", "itemsets"),
@@ -64,7 +64,7 @@ class Results(Sequence[Row]):
     def __getitem__(self, index: slice) -> list[Row]: ...
     def __getitem__(self, index: int | slice) -> Row | list[Row]:
         if isinstance(index, slice):
-            return list(map(self._row, *self.columns(index).values()))
+            return list(map(self._row, *self._lists(self._order[index])))
         place = range(len(self))[index]
         return self[place : place + 1][0]
 
@@ -75,17 +75,18 @@ class Results(Sequence[Row]):
 
     def columns(self, rows: slice = slice(None)) -> dict[str, list[Any]]:
         """A list of the values of each field."""
-        chosen = self._order[rows]
         return {
-            name: self._columns[name].to_list(chosen) if name in self._columns else [None] * len(chosen)
-            for name in self._row.__struct_fields__
+            name: list(values)
+            for name, values in zip(self._row.__struct_fields__, self._lists(self._order[rows]), strict=True)
         }
 
     def to_arrow(self) -> "pa.Table":
         """A table with the columns of a reply, which is the quickest way to read many results."""
         import pyarrow as pa
 
-        return pa.Table.from_batches(self._batches(self._order))
+        starts = range(0, max(len(self), 1), _ARROW_BATCH)
+        parts = (self._batches(self._order[start : start + _ARROW_BATCH]) for start in starts)
+        return pa.Table.from_batches(chain.from_iterable(parts))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """A data frame that starts with the columns of mlxtend's, sets of items being frozensets."""
@@ -111,12 +112,19 @@ class Results(Sequence[Row]):
         rows = [row for batch in self._batches(self._order[:_BATCH]) for row in batch.to_pylist()]
         return plot(self._row.__name__, rows, self.exact)
 
+    def _lists(self, rows: Int64s) -> list[list[Any]]:
+        """By field. The bounds of an exact answer are the very column that they bound, and share its list."""
+        columns = [self._columns.get(name) for name in self._row.__struct_fields__]
+        lists = {column: column.to_list(rows) if column else [None] * len(rows) for column in set(columns)}
+        return [lists[column] for column in columns]
+
     def _batches(self, rows: Int64s) -> list["pa.RecordBatch"]:
         import pyarrow as pa
 
         names = [name for name in self._row.__struct_fields__ if name in self._columns]
         try:
-            return [pa.RecordBatch.from_arrays([self._columns[name].to_arrow(rows) for name in names], names)]
+            arrays = {column: column.to_arrow(rows) for column in {self._columns[name] for name in names}}
+            return [pa.RecordBatch.from_arrays([arrays[self._columns[name]] for name in names], names)]
         except TooWide:
             return self._batches(rows[: len(rows) // 2]) + self._batches(rows[len(rows) // 2 :])
 

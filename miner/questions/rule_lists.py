@@ -63,9 +63,10 @@ class Rules(NamedTuple):
 
     def take(self, chosen: Any) -> "Rules":
         itemsets = self.itemsets[chosen]
-        return Rules(
-            itemsets, *(_zeros(len(itemsets)) if _is_unused(field) else field[chosen] for field in self[1:])
-        )  # type: ignore[arg-type]
+        rest: list[Any] = [
+            _zeros(len(itemsets)) if _is_unused(field) else field[chosen] for field in self[1:]
+        ]
+        return Rules(itemsets, *rest)
 
     def measure(self, name: str, total: int, chosen: Any = slice(None)) -> Floats:
         sides = self.antecedent_counts[chosen], self.consequent_counts[chosen]
@@ -160,7 +161,8 @@ class _Family:
         counts = self.patterns.counts
         self._variances = _zeros(len(counts))
         if scan.heaviest_weight > 1:
-            counts[:], self._variances = (field[:, 0] for field in count_itemsets(scan, self.patterns))
+            tally = count_itemsets(scan, self.patterns)
+            counts[:], self._variances = tally.counts[:, 0], tally.variances[:, 0]
         elif len(counts) > mined.size:
             added = self.patterns.take(np.arange(mined.size, len(counts)))
             counts[mined.size :] = count_itemsets(scan, added).counts[:, 0]

@@ -147,7 +147,7 @@ def _notes(scan: Scan, query: Query, goal: Goal, demands: Demands, found: Best) 
         f"a {name} of {float(least):g}"
         for name, least in zip(("confidence", "lift"), demands[:2], strict=True)
         if least
-    ]  # type: ignore[arg-type]
+    ]
     if demands.prune:
         return [
             f"No rule with {' and '.join(asked)} stands out from chance. prune false shows all rules.",

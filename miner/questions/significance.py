@@ -38,7 +38,7 @@ def corrected(log_p: Floats, sizes: Int64s, items: int, tests_a_set: int) -> Flo
         size * math.log(2) + math.log(max(tests_a_set * math.comb(max(items, 0), size), 1))
         for size in range(sizes.max(initial=0) + 1)
     ]
-    return np.exp(np.minimum(log_p + np.array(log_tests)[sizes], 0))
+    return np.exp(np.minimum(log_p + np.array(log_tests)[sizes], 0))  # type: ignore[no-any-return]
 
 
 @kernel

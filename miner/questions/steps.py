@@ -111,7 +111,7 @@ class _Calendar:
         )
         dates = days.clip(_FIRST_DAY, _LAST_DAY).astype("datetime64[D]").tolist()
         offsets = [self._zone.utcoffset(datetime.combine(day, time())) for day in dates]
-        return days * _DAY - np.array(offsets, "timedelta64[us]").astype(np.int64)  # type: ignore[no-any-return]
+        return days * _DAY - np.array(offsets, "timedelta64[us]").astype(np.int64)
 
 
 def _with_short_gaps(occupied: Int64s) -> Int64s:

@@ -102,7 +102,9 @@ class _Series:
 
     def __init__(self, scan: Scan, steps: Steps, patterns: Patterns) -> None:
         def occupied() -> Int64s:
-            found = scan.fold(list, lambda parts, chunk: parts.append(steps.numbers(chunk.times)))
+            found: list[list[Int64s]] = scan.fold(
+                list, lambda parts, chunk: parts.append(steps.numbers(chunk.times))
+            )
             return np.unique(np.concatenate([np.empty(0, np.int64), *chain.from_iterable(found)]))
 
         self._starts, self._stops = edges_of(steps, scan.window.interval, occupied)

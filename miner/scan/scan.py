@@ -84,7 +84,7 @@ class Scan:
                 window.last_scan = key, _Kept(self._chunks, self._whole, totals)
         self.names, self.item_counts = self._chunks.lens.names, totals.item_counts
         self._totals: _Totals = totals
-        self._facts = self._totals.facts
+        self._facts: Counter[str] = self._totals.facts
         self._id_weight: int = 1 << min(self._chunks.level, DEEPEST_ID_LEVEL)
         # The base of supports: the transactions, sequences or sessions that pass `where`.
         self.total: int = self._facts["units"] * self._id_weight if elements else totals.weight

@@ -47,6 +47,13 @@ def test_arrow_pandas_and_objects_agree(question, max_columns):
     assert ("p_value" in table.column_names) == (question == "pruned rules")
 
 
+@pytest.mark.parametrize("size", [15, 16, 31, 32, 255, 256, 65_536])
+def test_baskets_and_names_of_every_size_are_read_whole(size):
+    names = ["", "\0", "é" * (size // 2) + "x" * (size % 2), *map(str, range(size - 3))]
+    found = miner.itemsets([names, names, []], min_count=2)
+    assert (found.transactions, [one.items for one in found]) == (3, [tuple(sorted(names))])
+
+
 def test_an_empty_answer_has_the_same_columns():
     assert miner.rules([]).to_arrow().schema == miner.rules(visits()).to_arrow().schema
 
