@@ -158,42 +158,77 @@ def _visit(sink: Sink, goal: Goal, path: Path, masks: Masks, depth: int, bit: in
     return True
 
 
+class _Key(NamedTuple):
+    """Rows are twins if they agree in these bits of the mask, and in so many spills."""
+
+    bits: int
+    spills: int
+    slot_bits: int
+
+
 @step
 def _merge(goal: Goal, masks: Masks, extent: tuple[int, int], bits: tuple[int, int], spilled: int) -> int:
-    """Keeps the given bits of the rows, and merges equal ones. Returns the new stop.
+    """Keeps the given bits of the rows, and merges twins. Returns the new stop.
 
-    Whether a row has a twin cannot be predicted. So each is written as a new row of weight 0, and then added
-    to its twin or to itself. Those without a candidate are blanked, and so end up as one.
+        start            filled            row               stop
+          │ distinct rows  │ the newcomer   │ yet to be read   │
+
+    Whether a row has a twin cannot be predicted. So each is written at `filled` with weight 0, and then added
+    to its twin, which may be itself. Only in that case does `filled` move on.
     """
-    rows, weights, table = masks.rows, masks.weights, masks.table
     (start, stop), (candidates, passed) = extent, bits
     if popcount(candidates) <= _FEW_CANDIDATES:
         for row in range(start, stop):
-            rows[at(row)] &= candidates | passed
+            masks.rows[at(row)] &= candidates | passed
         return stop
     key_bits, key_spills = (candidates | passed, spilled) if goal.kind == MAXIMAL else (candidates, 0)
-    slot_bits = min(highest_bit(stop - start | 1), popcount(key_bits) + WIDTH * key_spills) + 2
-    last_slot = (1 << slot_bits) - 1
-    for slot in range(last_slot + 1):
-        table[slot] = stop
+    key = _Key(
+        key_bits, key_spills, min(highest_bit(stop - start | 1), popcount(key_bits) + WIDTH * key_spills) + 2
+    )
+    for slot in range(1 << key.slot_bits):
+        masks.table[slot] = stop
     filled = start
     for row in range(start, stop):
-        kept, weight = -np.int64(rows[at(row)] & candidates != 0), weights[at(row)]
-        rows[at(filled)] = mask = rows[at(row)] & (candidates | passed) & kept
-        weights[at(filled)], key = 0, (mask & key_bits) * _GOLDEN
-        for word in range(1, spilled + 1):
-            masks.words[word, at(filled)] = spill = masks.words[word, at(row)] & kept
-            key = (key + spill) * _GOLDEN if key_spills else key
-        slot = key >> (WIDTH - slot_bits) & last_slot
-        while _differ(masks, min(table[at(slot)], filled), filled, key_bits, key_spills):
-            slot = (slot + 1) & last_slot
-        table[at(slot)] = twin = min(table[at(slot)], filled)
-        rows[at(twin)] &= mask
-        weights[at(twin)] += weight
-        for word in range(1, spilled + 1):
-            masks.words[word, at(twin)] &= masks.words[word, at(filled)]
+        weight = masks.weights[at(row)]
+        its_hash = _write_newcomer(masks, row, filled, bits, spilled, key)
+        twin = _enter_newcomer(masks, filled, its_hash, key)
+        _add_to_twin(masks, twin, filled, weight, spilled)
         filled += twin == filled
     return filled
+
+
+@step
+def _write_newcomer(
+    masks: Masks, row: int, newcomer: int, bits: tuple[int, int], spilled: int, key: _Key
+) -> int:
+    """Returns its hash. Rows without a candidate are blanked, so that they all end up as one."""
+    candidates, passed = bits
+    all_or_none = -np.int64(masks.rows[at(row)] & candidates != 0)
+    masks.rows[at(newcomer)] = mask = masks.rows[at(row)] & (candidates | passed) & all_or_none
+    masks.weights[at(newcomer)], its_hash = 0, (mask & key.bits) * _GOLDEN
+    for word in range(1, spilled + 1):
+        masks.words[word, at(newcomer)] = spill = masks.words[word, at(row)] & all_or_none
+        its_hash = (its_hash + spill) * _GOLDEN if key.spills else its_hash
+    return its_hash  # type: ignore[no-any-return]
+
+
+@step
+def _enter_newcomer(masks: Masks, newcomer: int, its_hash: int, key: _Key) -> int:
+    """Returns its twin. An empty slot holds a row past all others, so `min` makes it the newcomer itself."""
+    last_slot = (1 << key.slot_bits) - 1
+    slot = its_hash >> (WIDTH - key.slot_bits) & last_slot
+    while _differ(masks, min(masks.table[at(slot)], newcomer), newcomer, key.bits, key.spills):
+        slot = (slot + 1) & last_slot
+    masks.table[at(slot)] = twin = min(masks.table[at(slot)], newcomer)
+    return twin  # type: ignore[no-any-return]
+
+
+@step
+def _add_to_twin(masks: Masks, twin: int, newcomer: int, weight: int, spilled: int) -> None:
+    masks.rows[at(twin)] &= masks.rows[at(newcomer)]
+    masks.weights[at(twin)] += weight
+    for word in range(1, spilled + 1):
+        masks.words[word, at(twin)] &= masks.words[word, at(newcomer)]
 
 
 @step

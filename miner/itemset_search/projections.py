@@ -92,7 +92,7 @@ class _Holders(NamedTuple):
     masks: Int64s
 
 
-class _Table(NamedTuple):
+class _Slots(NamedTuple):
     owner: int
     width: int
     key_bits: int
@@ -204,7 +204,7 @@ def _add_batch(
 ) -> None:
     """All the masks come first, so that their slots can be fetched meanwhile."""
     (owner, width), bits = whose, partners.bits[whose[0]]
-    table = _Table(owner, width, partners.key_bits[owner], pool.tables[owner], pool.slots[owner] - 1)
+    table = _Slots(owner, width, partners.key_bits[owner], pool.tables[owner], pool.slots[owner] - 1)
     for place, column in enumerate(batch):
         _set_mask(masks, place * width, width, bits, chunk, column)
         prefetch(pool.words, table.start + _slot(table, masks, place * width) * (_MASK + width))
@@ -229,14 +229,14 @@ def _set_mask(
 
 
 @step
-def _key_in(table: _Table, word: int) -> int:
+def _key_in(table: _Slots, word: int) -> int:
     """The key's bits in one word of the mask. It shifts twice, since a shift by all 64 bits is undefined."""
     bits = min(max(table.key_bits - 64 * word, 0), 64)
     return ~(-1 << (bits >> 1) << (bits + 1 >> 1))
 
 
 @step
-def _slot(table: _Table, masks: Int64s, mask: int) -> int:
+def _slot(table: _Slots, masks: Int64s, mask: int) -> int:
     key = 0
     for word in range(table.width):
         key = (key + (masks[at(mask + word)] & _key_in(table, word))) * _GOLDEN
@@ -244,7 +244,7 @@ def _slot(table: _Table, masks: Int64s, mask: int) -> int:
 
 
 @step
-def _add(pool: Pool, table: _Table, masks: Int64s, mask: int, weight: int) -> None:
+def _add(pool: Pool, table: _Slots, masks: Int64s, mask: int, weight: int) -> None:
     """To its twin, or else to an empty slot nearby, or else to the pool's end."""
     words, slot = pool.words, _slot(table, masks, mask)
     for probe in range(_PROBES):

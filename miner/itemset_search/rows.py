@@ -62,30 +62,58 @@ def lay_out(
 ) -> int:
     """Spreads the entries, which lie on top of `rows`, into rows. Returns where those end.
 
-    A counting sort lists the holders of candidate i from `bounds[i]` on. Those of the other items are all
-    written over one another at the end, which spares a branch. `sizes` are the number of candidates and the
-    tops of `rows` and `holders`.
+        before   │ a b │ a │ b c │                               n: length, w w: weight
+        after    │ n w w a b │ n w w a │ n w w b c │
+
+    It also lists the holders of candidate i from `bounds[i]` on, by a counting sort. `sizes` are the number
+    of candidates and the tops of `rows` and `holders`.
     """
-    candidates, first_row, filled = sizes
-    for item in range(len(bounds)):
-        bounds[item] = 0
-    for owner in range(len(kept.weights) + 1):
-        starts[owner] = 0
-    for entry, item in enumerate(kept.items):
-        starts[at(kept.owners[entry] + 1)] = entry + 1
-        bounds[at(item)] += 1
-    for item in range(len(bounds)):
-        bounds[item] = filled = filled + bounds[item] * (item < candidates)
-    start = 0
-    for owner in range(len(kept.weights) + 1):
-        start = max(start, starts[owner])
-        starts[owner] = first_row + start + HEAD * owner
-    for entry in range(len(kept.items) - 1, -1, -1):
-        item, owner = kept.items[at(entry)], kept.owners[at(entry)]
-        rows[at(first_row + entry + HEAD * (owner + 1))] = item
-        bounds[at(item)] = place = bounds[at(item)] - (item < candidates)
-        holders[at(place)] = starts[at(owner)]
+    candidates, first_row, first_holder = sizes
+    _count_entries(kept, bounds, starts)
+    _end_holder_lists(bounds, candidates, first_holder)
+    _place_rows(starts, len(kept.weights), first_row)
+    _spread_entries(kept, rows[first_row:], holders, bounds, starts, candidates)
     for owner, weight in enumerate(kept.weights):
         rows[at(starts[owner])] = starts[owner + 1] - starts[owner] - HEAD
         store_word(rows, starts[owner] + 1, weight)
     return first_row + len(kept.items) + HEAD * len(kept.weights)
+
+
+@step
+def _count_entries(kept: Fetched, by_item: Int64s, ends: Places) -> None:
+    """Also notes where each row's entries end, after that row's place. An empty row leaves 0 there."""
+    for item in range(len(by_item)):
+        by_item[item] = 0
+    for owner in range(len(kept.weights) + 1):
+        ends[owner] = 0
+    for entry, item in enumerate(kept.items):
+        ends[at(kept.owners[entry] + 1)] = entry + 1
+        by_item[at(item)] += 1
+
+
+@step
+def _end_holder_lists(bounds: Int64s, candidates: int, filled: int) -> None:
+    """From counts to ends. The other items get no room: they all write over one another, sparing a branch."""
+    for item in range(len(bounds)):
+        bounds[item] = filled = filled + bounds[item] * (item < candidates)
+
+
+@step
+def _place_rows(starts: Places, count: int, first_row: int) -> None:
+    """From where the entries before each row end to where it starts, once all have their heads."""
+    start = 0
+    for owner in range(count + 1):
+        start = max(start, starts[owner])
+        starts[owner] = first_row + start + HEAD * owner
+
+
+@step
+def _spread_entries(
+    kept: Fetched, top: Int32s, holders: Places, bounds: Int64s, starts: Places, candidates: int
+) -> None:
+    """Backwards, so that no entry is overwritten before it moves, and each list's end becomes its start."""
+    for entry in range(len(kept.items) - 1, -1, -1):
+        item, owner = kept.items[at(entry)], kept.owners[at(entry)]
+        top[at(entry + HEAD * (owner + 1))] = item
+        bounds[at(item)] = place = bounds[at(item)] - (item < candidates)
+        holders[at(place)] = starts[at(owner)]

@@ -1,4 +1,4 @@
-"""Counts given itemsets as VIFCI §4.4 does: the weighted popcount of the AND of their items' rows.
+"""Counts given itemsets as VIFCI §4.4 does: the weighted popcount of the AND of their items' bit vectors.
 
 Columns are laid out so that all 64 in a word have one weight and one group. The bit matrix is built a
 band of words at a time, and only for the items asked about.
@@ -38,11 +38,11 @@ class _Layout(NamedTuple):
 
 
 class _Itemsets(NamedTuple):
-    """Items are rows of the band, rarest first. `order` visits itemsets with a common prefix together."""
+    """Items are vectors of the band, rarest first. `order` visits itemsets with a common prefix together."""
 
     order: Int64s
     bounds: Int64s
-    rows: Int32s
+    vectors: Int32s
 
 
 def count_itemsets(
@@ -51,12 +51,12 @@ def count_itemsets(
     """`group_of` puts times in so many groups, numbered from 0. No itemset is empty."""
     control, ids = scan.control, scan.names.find(Names.of(patterns.names))
     places = np.argsort(np.argsort(np.append(scan.item_counts, 0)[ids])).astype(np.int32)
-    row_of_item = np.full(scan.names.size + 1, len(ids), np.int32)  # the last row takes all other items
-    row_of_item[ids] = places
-    rows = renumbered(patterns, places)
-    by_prefix = order_by(np.zeros(patterns.size, np.int64), patterns._replace(tokens=rows), control, 1)
+    vector_of_item = np.full(scan.names.size + 1, len(ids), np.int32)  # the last vector takes all other items
+    vector_of_item[ids] = places
+    vectors = renumbered(patterns, places)
+    by_prefix = order_by(np.zeros(patterns.size, np.int64), patterns._replace(tokens=vectors), control, 1)
     threads = min(scan.threads // scan.folding_threads, patterns.size // 1000 + 1)
-    shares = [_Itemsets(share, patterns.bounds, rows) for share in np.array_split(by_prefix, threads)]
+    shares = [_Itemsets(share, patterns.bounds, vectors) for share in np.array_split(by_prefix, threads)]
     band_words = min(_BAND_WORDS, control.memory_bytes // 64 // scan.threads)
     width = min(max(band_words // (len(ids) + 1), _NARROWEST_BAND), _WIDEST_BAND)
     depth, shape = int(np.diff(patterns.bounds).max(initial=0)), (patterns.size, groups)
@@ -71,7 +71,7 @@ def count_itemsets(
             for first in range(0, len(layout.weights), width):
                 part = _Layout(*(field[first : first + width] for field in layout))
                 band = np.zeros((len(ids) + 1, len(part.weights)), np.int64)
-                _fill(columns.bounds, columns.items, row_of_item, part.columns, band)
+                _fill(columns.bounds, columns.items, vector_of_item, part.columns, band)
                 _count(shares[share], band, part, stack, tally, control.flag)
 
         control.run(count, threads, brief=threads == 1 and patterns.size * columns.size < _BRIEF)
@@ -109,18 +109,18 @@ def _lay_out(weights: Int64s, groups: Int64s) -> _Layout:
 
 
 @kernel
-def _fill(bounds: Int64s, items: Int32s, row_of_item: Int32s, columns: Int64s, band: Int64s) -> None:
+def _fill(bounds: Int64s, items: Int32s, vector_of_item: Int32s, columns: Int64s, band: Int64s) -> None:
     for word in range(len(columns)):
         for bit in range(64):
             column = columns[word, bit]
             if column >= 0:
                 for entry in range(bounds[column], bounds[column + 1]):
-                    band[at(row_of_item[at(items[at(entry)])]), word] |= 1 << bit
+                    band[at(vector_of_item[at(items[at(entry)])]), word] |= 1 << bit
 
 
 @kernel
 def _count(sets: _Itemsets, band: Int64s, layout: _Layout, stack: Int64s, tally: Tally, stop: Int64s) -> None:
-    """`stack[d]` is the AND of the first d + 1 rows: its non-zero words' numbers, and their bits."""
+    """`stack[d]` is the AND of the first d + 1 vectors: its non-zero words' numbers, and their bits."""
     previous = previous_length = 0
     for itemset in sets.order:
         if stop[0]:
@@ -129,11 +129,11 @@ def _count(sets: _Itemsets, band: Int64s, layout: _Layout, stack: Int64s, tally:
         length, shared = sets.bounds[itemset + 1] - start, 0
         while (
             shared < min(length, previous_length)
-            and sets.rows[start + shared] == sets.rows[previous + shared]
+            and sets.vectors[start + shared] == sets.vectors[previous + shared]
         ):
             shared += 1
         for depth in range(shared, length):
-            _intersect(stack, depth, band[sets.rows[start + depth]])
+            _intersect(stack, depth, band[sets.vectors[start + depth]])
         previous, previous_length = start, length
         words, bits = stack[length - 1, 0], stack[length - 1, 1]
         place = 0
@@ -152,17 +152,17 @@ def _is_like(layout: _Layout, word: int, weight: int, group: int) -> bool:
 
 
 @step
-def _intersect(stack: Int64s, depth: int, row: Int64s) -> None:
+def _intersect(stack: Int64s, depth: int, vector: Int64s) -> None:
     """The last place in a list of word numbers holds its length."""
     words, bits, size = stack[depth, 0], stack[depth, 1], 0
     if depth == 0:
-        for word, value in enumerate(row):
+        for word, value in enumerate(vector):
             words[at(size)], bits[at(size)] = word, value
             size += value != 0
     else:
         old_words, old_bits = stack[depth - 1, 0], stack[depth - 1, 1]
         for place in range(old_words[-1]):
-            value = old_bits[place] & row[at(old_words[place])]
+            value = old_bits[place] & vector[at(old_words[place])]
             words[at(size)], bits[at(size)] = old_words[place], value
             size += value != 0
     words[-1] = size
