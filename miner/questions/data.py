@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from miner.errors import InvalidInput
-from miner.store.baskets import Item
+from miner.store.baskets import Item, columns_of, refuse_a_matrix
+from miner.store.block import Block
 from miner.store.pbv import PBV
 from miner.store.window import Window
 
@@ -19,18 +20,19 @@ def window_of(data: Data) -> Window:
         return data
     if isinstance(data, PBV):
         return data.window()
-    pbv = PBV()
     if _is_table(data):
-        from miner.store.tables import columns_of_one_hot  # it imports pyarrow, which baskets don't need
+        from miner.store.tables import columns_of_one_hot
 
-        pbv.extend_columns(columns_of_one_hot(data))
+        columns = columns_of_one_hot(data)
     elif isinstance(data, Iterable) and not isinstance(data, str | bytes | dict):
-        pbv.extend(data)
+        refuse_a_matrix(baskets := list(data))
+        columns = columns_of(baskets)
     else:
         raise InvalidInput(
             f"Expected a PBV, a window, a list of baskets or a one-hot table, got {data!r:.80}."
         )
-    return pbv.window()
+    # It is read once, so packing it densely would only cost time.
+    return Window([Block.piece(0, (0, columns.size), columns.take(np.arange(columns.size)))])
 
 
 def _is_table(data: Any) -> bool:

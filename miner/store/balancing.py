@@ -26,6 +26,7 @@ _MOST_SLOT_BITS = 22
 _GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
 _FITTED = 100  # so many of the commonest features show where the imbalance levels off
 _CLASSES = 17
+_MARGIN = 1.25  # features differ in their ceilings, so bounds from the mean one would miss too often
 
 
 class Balance(NamedTuple):
@@ -115,7 +116,7 @@ def _ceiling(occurrences: NDArray[np.uint16], imbalances: Int32s) -> float:
     expected = (number * ceilings * -np.expm1(-counts / number / ceilings)).sum(axis=1)
     # Few features give an unsure sum, so it is raised by its standard error.
     target = squares.sum() * (1 + math.sqrt(2 / max(number.sum(), 1)))
-    return float(ceilings[min(np.searchsorted(expected, target), len(ceilings) - 1), 0])
+    return _MARGIN * float(ceilings[min(np.searchsorted(expected, target), len(ceilings) - 1), 0])
 
 
 @step

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import chain, count
 from typing import Any, TypeVar
 
@@ -86,6 +87,10 @@ def item_list(items: Iterable[T], what: str) -> list[T]:
 
 def number_items(values: Sequence[Item], what: str) -> tuple[Names, Int32s]:
     """The distinct names among the values, where 1 and "1" are the same, and each value's id."""
+    with suppress(TypeError, UnicodeError):  # plain strings need no step in Python for each
+        text = np.frombuffer(bytearray("\0".join(values), "utf-8"), np.uint8)  # type: ignore[arg-type]
+        if len(stops := np.append(np.flatnonzero(text == 0), len(text))) == len(values):
+            return Names(text, np.append(0, stops[:-1] + 1), stops).distinct()
     for kind in set(map(type, values)):
         if kind is bool or not issubclass(kind, str | int | np.integer):
             value = next(value for value in values if type(value) is kind)

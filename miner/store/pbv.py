@@ -144,11 +144,14 @@ class PBV:
         sequences: Iterable[Item | None] | None = None,
     ) -> None:
         """Adds transactions: all of them, or none if one is invalid. Without timestamps, time is 0."""
-        rows = list(baskets)
-        refuse_a_matrix(rows)
-        times, ids = _per_basket(timestamps, "timestamps", rows), _per_basket(sequences, "sequences", rows)
-        batches = [slice(first, first + _BATCH) for first in range(0, len(rows), _BATCH)]
-        for columns in [columns_of(rows[at], times and times[at], ids and ids[at]) for at in batches]:
+        listed = list(baskets)
+        refuse_a_matrix(listed)
+        times, ids = (
+            _per_basket(timestamps, "timestamps", listed),
+            _per_basket(sequences, "sequences", listed),
+        )
+        batches = [slice(first, first + _BATCH) for first in range(0, len(listed), _BATCH)]
+        for columns in [columns_of(listed[at], times and times[at], ids and ids[at]) for at in batches]:
             self.extend_columns(columns)
 
     def extend_columns(self, columns: Columns) -> None:
@@ -214,10 +217,10 @@ class PBV:
         return Window(self.blocks, Interval(start, stop, *times), catalog=self.catalog)
 
     def bits(self, item: Item) -> list[int]:
-        """The item's row of the bit matrix, oldest column first."""
+        """The item's bit vector, oldest column first."""
         columns = join([block.columns.unpack() for block in self.blocks])
-        row = columns.holding(columns.names.find(number_items([item], "An item")[0]))
-        return row[columns.weights > 0].astype(int).tolist()  # type: ignore[no-any-return]
+        bits = columns.holding(columns.names.find(number_items([item], "An item")[0]))
+        return bits[columns.weights > 0].astype(int).tolist()  # type: ignore[no-any-return]
 
     def to_bytes(self) -> bytes:
         limits = (None, self.share) if self._budget.in_columns else (self.share or None, None)

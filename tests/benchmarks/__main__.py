@@ -22,7 +22,8 @@ from worker.warm_up import warm_up
 SECTIONS = {
     section.__name__: section
     for section in (
-        *(itemsets.closed, sequences.sequences, itemsets.kinds, streaming.ingest, streaming.latency),
+        *(itemsets.closed, sequences.sequences, itemsets.kinds, itemsets.frames, itemsets.pairs),
+        *(streaming.ingest, streaming.latency),
         *(waits.scaling, waits.library, waits.commands, export.export, explorer.explorer),
         *(operations.operations, operations.memory),
         *(events.events, events.event_ingest),
@@ -38,7 +39,7 @@ SECTIONS = {
     )
 }
 HEADINGS = {
-    "closed": "Closed itemsets: times the speed of PyFIM (the line)",
+    "closed": "Closed itemsets: from lists to objects, times the speed of PyFIM (the line)",
     "sequences": "Sequences: times the speed of effspm's HTMiner (the line)",
 }
 

@@ -64,14 +64,15 @@ def bounds(folder):
             for window in _draws(columns, 8, max_columns=len(baskets) // factor):
                 holds = _holds(miner.support(window, truth["items"]).columns(), counts)
                 held["Closed"].append(holds.mean())
-                held["Of 3 or more items"].append(holds[lengths > 2].mean())
+                held["Of 3 or more items"].append(holds[lengths > 2].mean() if lengths.max() > 2 else np.nan)
                 held["Above the floor"].append(holds[counts >= 5 * window.heaviest_weight].mean())
             for which, shares in held.items():
                 cells[which].append(f"{mean(shares):.1%}")
         for (which, its_cells), number in zip(
             cells.items(), (len(counts), int(sum(lengths > 2)), ""), strict=True
         ):
-            row(name, which, number, *its_cells)
+            if number != 0:
+                row(name, which, number, *its_cells)
 
 
 def balancing(folder):
@@ -83,16 +84,16 @@ def balancing(folder):
         folder, ("T10I4D100K", "retail", "mushroom", "Complete Journey")
     ):
         truth = _most_frequent(columns, 100, longest=2)
-        for factor in (4, 16):
+        for factor, schedule in ((4, "tilted"), (16, "tilted"), (4, "uniform"), (16, "uniform")):
             errors, widths = {}, {}
             for rule in ("random", "balanced"):
-                windows = _draws(columns, 4, max_columns=columns.size // factor, rule=rule)
+                windows = _draws(columns, 4, max_columns=columns.size // factor, rule=rule, schedule=schedule)
                 runs = [miner.support(window, truth["items"]).columns() for window in windows]
                 errors[rule] = mean(_error(run, truth) for run in runs)
                 widths[rule] = mean(mean(run["count_high"]) - mean(run["count_low"]) for run in runs)
             held = mean(_holds(run, truth["count"]).mean() for run in runs)
             shares = (f"{of['balanced'] / of['random']:.0%}" for of in (errors, widths))
-            row(name, f"{factor}x", *shares, f"{held:.1%}")
+            row(name, f"{factor}x, {schedule}", *shares, f"{held:.1%}")
 
 
 def error(folder):

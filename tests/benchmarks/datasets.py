@@ -104,7 +104,8 @@ def whole_baskets(folder, name):
     """A table with a row for each transaction: its `items`, and maybe its `time` and `sequence`."""
     if name == "Complete Journey":
         source = f"'{folder / 'transactions.parquet'}' group by basket_id order by time, basket_id"
-        picked = "list(product_id::text) items, min(transaction_timestamp) as time, min(household_id)::text sequence"
+        picked = "list(product_id::text) items, min(transaction_timestamp) as time, "
+        picked += "min(household_id)::text sequence"
     elif name == "Online Retail":
         source = (
             f"read_csv('{folder / 'online_retail.csv.gz'}', all_varchar = true) where Description is not null"

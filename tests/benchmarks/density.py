@@ -29,7 +29,7 @@ def density(folder):
 
 
 def least_budget(columns, partitions, guess):
-    """Within 2%. Records are dealt out by sequence id, or else in turn. Up to three partitions stand for all."""
+    """Within 2%. Records are dealt out by sequence id, or else in turn. Three partitions stand for all."""
     places = (columns.sequences if columns.sequences.any() else np.arange(columns.size)) % partitions
     total = 0
     for partition in range(tried := min(partitions, 3)):

@@ -132,12 +132,14 @@ def test_compare_recounts_the_closed_sets_of_both_sides(window, baseline, min_co
 
 
 @pytest.mark.parametrize("columns", [16384, 4096, 1024])
-def test_bounds_hold_about_95_percent_of_true_counts(columns):
+def test_a_coins_bounds_hold_about_95_percent_of_true_counts(columns):
     held = []
     for seed in range(4):
         baskets = shop(32768, seed, products=200)
         truth = miner.itemsets(window_of(baskets), min_count=100)
-        estimates = miner.support(window_of(baskets, max_columns=columns), [p.items for p in truth])
+        estimates = miner.support(
+            window_of(baskets, max_columns=columns, rule="random"), [p.items for p in truth]
+        )
         held += [e.count_low <= p.count <= e.count_high for p, e in zip(truth, estimates, strict=True)]
     # With 1,024 columns most true counts are below any upper bound, so only the lower one can miss.
     assert 0.93 <= sum(held) / len(held) <= (0.98 if columns > 1024 else 0.99)
