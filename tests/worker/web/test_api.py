@@ -206,10 +206,11 @@ def test_over_kafka_requests_overtake_each_other_and_a_cancelled_one_is_forgotte
         slow, cancelled, quick = (relay.submit(Status(id=number)) for number in range(3))
         assert cancelled.cancel()
         forgotten, cancelled = weakref.ref(cancelled), None
-        wait_until(lambda: deployment.cluster.ends(topics.requests)[0] == 3, "the requests")
-        for request in deployment.read(topics.requests)[1:]:
+        wait_until(lambda: sum(deployment.cluster.ends(topics.requests).values()) == 3, "the requests")
+        for request in deployment.read(topics.requests):
             reply = json.loads(request.value()) | {"status": "ok"}
-            deployment.put(topics.replies, json.dumps(reply), headers=request.headers())
+            if reply["id"] != 0:
+                deployment.put(topics.replies, json.dumps(reply), headers=request.headers())
         assert (quick.result(60)["id"], slow.done()) == (2, False)
         wait_until(lambda: forgotten() is None, "the cancelled one to be dropped")
     assert isinstance(slow.exception(), Unavailable)
