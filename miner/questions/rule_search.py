@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int64s
-from miner.errors import TooManyPatterns
+from miner.errors import TooLarge, TooManyPatterns
 from miner.questions.itemsets import best, mine
 from miner.questions.rule_lists import MEASURES, Demands, Listed, Rules, highest_first, list_rules
 from miner.scan.scan import Scan
@@ -23,7 +23,8 @@ from miner.search.ordering import Patterns, gather, order, united
 
 _ROUNDS = (1 << 13, 1 << 16, 1 << 19)
 _ROUND_IF_ASKED = 1 << 21  # one more, to reach a threshold that was given
-_FEW_CONSEQUENTS = 8
+_FEW_CONSEQUENTS, _MANY_CONSEQUENTS = 8, 200
+_AMPLE_BYTES = 384 << 20  # with less, it is better to be given more memory than to make do
 
 
 class Best(NamedTuple):
@@ -39,11 +40,17 @@ def best_rules(scan: Scan, query: Query, goal: Goal, demands: Demands) -> Best:
         return search.in_rounds(None, -np.inf)
     try:
         return search.at_once(None)
-    except TooManyPatterns:
-        if goal.limit == NO_LIMIT:
+    except TooManyPatterns as error:
+        if goal.limit == NO_LIMIT or (
+            _lacks_memory(error, query) and len(search.consequents) > _MANY_CONSEQUENTS
+        ):
             raise
     # Only a rare consequent can have a high lift, and it has few sets.
     return search.by_consequent()
+
+
+def _lacks_memory(error: TooManyPatterns, query: Query) -> bool:
+    return isinstance(error, TooLarge) and query.control.memory_bytes < _AMPLE_BYTES
 
 
 class _Search:
@@ -54,14 +61,14 @@ class _Search:
             allowed &= demands.consequents.find(scan.names) >= 0
         if query.exclude.size:
             allowed &= query.exclude.find(scan.names) < 0
-        self._consequents = np.flatnonzero(allowed)
+        self.consequents = np.flatnonzero(allowed)
 
     def at_once(self, consequent: int | None) -> Best:
         return Best(self._list(self._mine(consequent, NO_LIMIT)[0], consequent), self._goal.min_count)
 
     def in_rounds(self, consequent: int | None, bar: float) -> Best:
         """`bar` is a measure that enough rules with other consequents reach."""
-        ids = self._consequents if consequent is None else np.array([consequent])
+        ids = self.consequents if consequent is None else np.array([consequent])
         for patterns, is_cut in self._rounds(consequent):
             listed, reached = self._list(patterns, consequent), int(patterns.counts[-1]) if is_cut else 0
             if (
@@ -76,7 +83,7 @@ class _Search:
         """Searches only the transactions that have one, rarest first."""
         counts, min_count = self._scan.item_counts, self._goal.min_count
         so_far = self._list(gather([], self._scan.names, self._query.control), None)
-        for item in self._consequents[np.argsort(counts[self._consequents], kind="stable")].tolist():
+        for item in self.consequents[np.argsort(counts[self.consequents], kind="stable")].tolist():
             if (bar := self._bar(so_far.rules)) <= self._promise(np.array([item]), counts[item]):
                 is_all = self._goal.limit == NO_LIMIT and not self._demands.prune
                 found = self.at_once(item) if is_all else self.in_rounds(item, bar)
@@ -88,8 +95,8 @@ class _Search:
         for size in (*_ROUNDS, _ROUND_IF_ASKED) if is_asked else _ROUNDS:
             try:
                 yield self._mine(consequent, size)
-            except TooManyPatterns:
-                if size == _ROUNDS[0]:
+            except TooManyPatterns as error:
+                if size == _ROUNDS[0] or _lacks_memory(error, self._query):
                     raise
                 return
 

@@ -66,12 +66,13 @@ def _of_strings(baskets: Sequence[Iterable[Item]]) -> Columns | None:
 
 def refuse_a_matrix(rows: Sequence[Any]) -> None:
     """Rows of nothing but 0 and 1 would otherwise pass as baskets of the items "0" and "1"."""
-    if not (
-        rows
-        and all(isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 2 for row in rows)
-    ):
-        return
-    if all(isinstance(value, int | np.integer) and 0 <= value <= 1 for value in chain.from_iterable(rows)):
+
+    def is_a_row(row: Any) -> bool:
+        if not (isinstance(row, list | tuple | np.ndarray) and len(row) == len(rows[0]) > 2):
+            return False
+        return all(isinstance(value, int | np.integer) and 0 <= value <= 1 for value in row)
+
+    if rows and all(map(is_a_row, rows)):
         raise InvalidInput(
             "These rows of 0 and 1 look like a one-hot matrix, but a basket is a list of its items. "
             "Pass them to the question itself, as a data frame or a numpy array."

@@ -96,6 +96,13 @@ def test_a_search_that_runs_out_of_rounds_says_how_far_it_got(monkeypatch):
     assert found.min_count > 3 and f"below {found.min_count}" in found.notes[0]
 
 
+def test_too_little_memory_is_an_error_and_not_a_shorter_answer():
+    draw = random.Random(0)
+    baskets = [draw.sample(range(40), 20) for _ in range(200)]
+    with pytest.raises(miner.TooLarge):
+        miner.rules(baskets, control=miner.Control(memory_bytes=8 << 20), threads=1)
+
+
 def test_estimated_rules_truly_meet_the_request_and_the_rest_are_held_back():
     draw, baskets = random.Random(0), shop(40_000)
     strengths = {f"c{n}": 0.8 if n < 10 else 0.4 for n in range(150)}
