@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from miner.arrays import Int32s, Int64s
+from miner.arrays import Int32s
 from miner.itemset_search.lists import LEFT_OUT
 from miner.itemset_search.passes import Branch, Passes, counts_with
 from miner.itemset_search.tree import FEW_ENTRIES, root_bytes, search_whole
@@ -29,9 +29,7 @@ def find_itemsets(scan: Scan, query: Query, goal: Goal) -> list[Found]:
         labels[excluded[excluded >= 0]] = LEFT_OUT
     possible = goal._replace(min_count=max(goal.min_count, scan.least_count))
     if scan.kept and root_bytes(scan.kept) <= query.control.memory_bytes // 2:
-        found = _in_columns(
-            scan.kept, None if len(included) else scan.item_counts, labels, included, query, possible
-        )
+        found = _in_columns(scan.kept, labels, included, query, possible)
     else:
         found = _in_passes(scan, labels, included, query, possible)
     if possible != goal and (goal.kind == MAXIMAL or sum(len(part.counts) for part in found) <= goal.limit):
@@ -41,17 +39,13 @@ def find_itemsets(scan: Scan, query: Query, goal: Goal) -> list[Found]:
     return found
 
 
-def _in_columns(
-    columns: Columns, counts: Int64s | None, labels: Int32s, included: Int32s, query: Query, goal: Goal
-) -> list[Found]:
+def _in_columns(columns: Columns, labels: Int32s, included: Int32s, query: Query, goal: Goal) -> list[Found]:
     if len(included):
         columns = columns._replace(weights=columns.weights * columns.holding(included))
     search = partial(search_whole, columns, labels, included, query)
     if len(columns.items) < FEW_ENTRIES:
         return search(goal)
-    return from_the_top(
-        search, goal, query, lambda: columns.item_counts(columns.weights) if counts is None else counts
-    )
+    return from_the_top(search, goal, query, lambda: columns.item_counts(columns.weights))
 
 
 def _in_passes(scan: Scan, labels: Int32s, included: Int32s, query: Query, goal: Goal) -> list[Found]:
@@ -60,16 +54,9 @@ def _in_passes(scan: Scan, labels: Int32s, included: Int32s, query: Query, goal:
     search = partial(Passes(scan, query).search, root)
     if goal.limit < NO_LIMIT and goal.kind != MAXIMAL and not scan.kept:
         # Each try reads the window several times, so a sample says where to start.
-        trial = _in_columns(scan.sample, None, labels, included, query, goal)
-        if (
-            len(
-                tried := np.concatenate(
-                    [goal.min_count * np.ones(1, np.int64), *(part.counts for part in trial)]
-                )
-            )
-            > goal.limit + 1
-        ):
-            guess = int(_SAFELY_BELOW * np.partition(tried, -goal.limit)[-goal.limit])
+        trial = [part.counts for part in _in_columns(scan.sample, labels, included, query, goal)]
+        if sum(map(len, trial)) > goal.limit:
+            guess = int(_SAFELY_BELOW * np.partition(np.concatenate(trial), -goal.limit)[-goal.limit])
             found = search(goal._replace(min_count=max(guess, goal.min_count)))
             if guess <= goal.min_count or sum(len(part.counts) for part in found) > goal.limit:
                 return found

@@ -66,8 +66,8 @@ class Chunks:
         self.vocabulary = Vocabulary.of(blocks, needed, control)
         self.lens = Lens(self.vocabulary, window.catalog, selection.over, self._conditions)
 
-    def records(self, index: int, share: int = 0, shares: int = 1) -> Records:
-        """Those of one block that can count, and whose ids are in one of several shares."""
+    def records(self, index: int, takes: Callable[[Int64s], Bools] | None = None) -> Records:
+        """Those of one block that can count, and whose ids it `takes`."""
         block, without, by_sequence = self.blocks[index], self._without, self._selection.by_sequence
         is_cut = not self._window.holds_all(block)
         parts = Parts.ITEMS | Parts.BASKETS if self.has_baskets else Parts.ITEMS
@@ -78,14 +78,14 @@ class Chunks:
         known = self.vocabulary.names, self.vocabulary.ids[index]
         columns = block.columns.unpack(parts, known, self._window.extent_in(block) if is_cut else slice(None))
         tests: list[Bools] = [self._window.holds(block, columns)] if is_cut else []
-        if self.grouped and (self.level or by_sequence or shares > 1):
-            ids = columns.sequences if by_sequence else basket_lots(columns.baskets)
+        if self.grouped and (self.level or by_sequence or takes):
+            ids = self._ids(columns)
             if self.level or by_sequence:
                 alone = (ids == NO_BASKET) & (not by_sequence)
                 weights = np.where(alone, columns.weights, survives(ids, self.level) << min(self.level, 40))
                 columns = columns._replace(weights=weights)
-            if shares > 1:
-                tests.append(((ids >> 40) + (ids == 0) * np.arange(len(ids))) % shares == share)
+            if takes:
+                tests.append(takes(ids))
         if self.level or by_sequence:
             tests.append(columns.weights > 0)
         marks = grouping.marks_of(columns, self.lens.marks) if self._conditions else columns.offsets
@@ -98,6 +98,12 @@ class Chunks:
         if not tests or (kept := np.logical_and.reduce(tests)).all():
             return Records(columns, marks)
         return Records(columns.select(chosen := np.flatnonzero(kept)), marks[chosen])
+
+    def ids(self, index: int) -> Int64s:
+        """By column, the id that it is grouped by, or 0 if it has none or is not counted."""
+        parts = Parts.SEQUENCES if self._selection.by_sequence else Parts.BASKETS
+        ids = self._ids(self.blocks[index].columns.unpack(parts))
+        return ids * survives(ids, self.level)
 
     def chunk(self, parts: Sequence[Records]) -> Chunk:
         """The parts must hold all the records of any id that they have."""
@@ -114,6 +120,9 @@ class Chunks:
             baskets = baskets.take(np.flatnonzero(self._passes(baskets.reduce(np.bitwise_or, marks))))
         united = self._united(records, baskets, baskets.reduce(np.minimum, records.times))
         return Chunk(_without_huge(united, facts), facts)
+
+    def _ids(self, columns: Columns) -> Int64s:
+        return columns.sequences if self._selection.by_sequence else basket_lots(columns.baskets)
 
     def _of_sequences(self, records: Columns, baskets: Groups, marks: Int64s | None) -> Chunk:
         ids, times = records.sequences[baskets.heads], baskets.reduce(np.minimum, records.times)

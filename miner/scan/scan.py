@@ -14,11 +14,11 @@ from miner.scan.chunks import Chunk, Chunks, Without
 from miner.scan.lens import stored_names
 from miner.scan.memory import held_bytes, sequence_search_bytes
 from miner.scan.notes import notes_on
+from miner.scan.rounds import Round, plan
 from miner.scan.selection import Selection
 from miner.search.control import Control
 from miner.search.goal import Query, SelectionOptions
 from miner.store.balancing import UNBALANCED, Balance
-from miner.store.block import Block
 from miner.store.columns import Columns, Parts, end_to_end
 from miner.store.compression import DEEPEST_ID_LEVEL
 from miner.store.names import NO_NAMES, Names
@@ -34,7 +34,7 @@ _LEAST_IDS = 10
 
 @dataclass
 class _Totals:
-    item_counts: Int64s
+    item_counts: Int64s | None  # a chunk that is kept is counted only if they are asked for
     weight: int = 0
     variance: float = 0.0
     facts: Counter[str] = field(default_factory=Counter)
@@ -75,14 +75,14 @@ class Scan:
         self._chunks: Chunks
         self._whole: Chunk | None = None
         self._thinning = 0
-        key, last = (selection, elements, self.control.memory_bytes), window.last_scan
+        key, last = (selection, elements, at_once, self.control.memory_bytes), window.last_scan
         if last and last[0] == key and not without:
             self._chunks, self._whole, totals = last[1]
         else:
             totals = self._read(wanted or NO_NAMES, elements, at_once)
             if self._whole and not (without or self._thinning or self._chunks.vocabulary.rare):
                 window.last_scan = key, _Kept(self._chunks, self._whole, totals)
-        self.names, self.item_counts = self._chunks.lens.names, totals.item_counts
+        self.names = self._chunks.lens.names
         self._totals: _Totals = totals
         self._facts: Counter[str] = self._totals.facts
         self._id_weight: int = 1 << min(self._chunks.level, DEEPEST_ID_LEVEL)
@@ -105,6 +105,13 @@ class Scan:
         if not query.rough:
             scan.require_enough_ids()
         return scan
+
+    @property
+    def item_counts(self) -> Int64s:
+        if self._totals.item_counts is None:
+            assert self.kept
+            self._totals.item_counts = self.kept.item_counts(self.kept.weights)
+        return self._totals.item_counts
 
     @property
     def transactions(self) -> int:
@@ -219,44 +226,47 @@ class Scan:
         self._chunks = chunks = Chunks(window, blocks, selection, without, elements, needed, self.control)
         copies, room = chunks.lens.items.shape[1], self.control.memory_bytes // 2
         entries = sum(block.columns.entries for block in blocks)
-        if at_once:
-            while self._sampled(lambda one: sequence_search_bytes(one, copies)) > 1.5 * room:
-                chunks.level, self._thinning = chunks.level + 1, self._thinning + 1
-        self._shares = -(-self._sampled(lambda one: held_bytes(one, chunks.grouped, copies)) // room)
-        if at_once or (self._shares <= 1 and (chunks.grouped or entries <= _MOST_KEPT_ENTRIES)):
-            self._whole = self._gather(0, 1)
+        while at_once and sum(self._costs(sequence_search_bytes, copies)) > 1.5 * room:
+            chunks.level, self._thinning = chunks.level + 1, self._thinning + 1
+        costs = self._costs(held_bytes, chunks.grouped, copies)
+        if at_once or (sum(costs) <= room and (chunks.grouped or entries <= _MOST_KEPT_ENTRIES)):
+            self._whole = self._gather(Round(range(len(blocks))))
+        elif chunks.grouped:
+            self._rounds = plan(blocks, costs, chunks.ids, room)
         stride = 0 if self._whole else entries // _SAMPLE_ENTRIES + 1
         parts = self._fold(
-            lambda: _Totals(np.zeros(chunks.lens.names.size, np.int64)),
+            lambda: _Totals(None if self._whole else np.zeros(chunks.lens.names.size, np.int64)),
             lambda totals, chunk: _add(totals, chunk, stride),
         )
         return reduce(_merged, parts)
 
-    def _sampled(self, cost: Callable[[list[Block]], int]) -> int:
-        """A cost for all the blocks, less the ids that do not pass the scan's level."""
+    def _costs(self, cost: Callable[..., int], *options: object) -> list[int]:
+        """For each block, less the ids that do not pass the scan's level."""
         chunks = self._chunks
-        if not (chunks.grouped and chunks.level):
-            return cost(list(chunks.blocks))
-        return sum(cost([block]) >> (chunks.level - block.level) for block in chunks.blocks)
+        return [
+            cost([block], *options) >> (chunks.level - block.level) * chunks.grouped
+            for block in chunks.blocks
+        ]
 
-    def _gather(self, share: int, shares: int) -> Chunk:
+    def _gather(self, its_round: Round) -> Chunk:
         chunks, control, held = self._chunks, self.control, [0]
-        brief = len(chunks.blocks) < 2 or sum(b.columns.entries for b in chunks.blocks) < _FEW_ENTRIES
-        largest = max((block.unpacked_bytes for block in chunks.blocks), default=0)
+        blocks = [chunks.blocks[index] for index in its_round.blocks]
+        brief = len(blocks) < 2 or sum(block.columns.entries for block in blocks) < _FEW_ENTRIES
+        largest = max((block.unpacked_bytes for block in blocks), default=0)
         threads = 1 if brief else max(min(self.threads, control.memory_bytes // 8 // largest), 1)
-        found, indexes = {}, iter(range(len(chunks.blocks)))
+        found, indexes = {}, iter(its_round.blocks)
 
         def read(_thread: int) -> None:
             for index in indexes:
                 control.check()
-                found[index] = records = chunks.records(index, share, shares)
+                found[index] = records = chunks.records(index, its_round.takes)
                 held[0] += 12 * len(records.columns.items) + 100 * records.columns.size
                 if held[0] > control.memory_bytes:
                     break
 
         control.run(read, threads, brief)
         control.require(held[0], "The records of one basket or sequence id")
-        return chunks.chunk([found.pop(index) for index in range(len(chunks.blocks))])
+        return chunks.chunk([found.pop(index) for index in its_round.blocks])
 
     def _fold(
         self,
@@ -270,7 +280,7 @@ class Scan:
             if self._whole:
                 yield self._whole
             elif chunks.grouped:
-                yield from (self._gather(share, self._shares) for share in range(self._shares))
+                yield from map(self._gather, self._rounds)
             else:
                 yield from (chunks.chunk([chunks.records(index)]) for index in tasks)
 
@@ -296,7 +306,8 @@ class Scan:
 
 def _add(totals: _Totals, chunk: Chunk, stride: int) -> None:
     columns, weights = chunk.columns, chunk.columns.weights
-    columns.item_counts(weights, into=totals.item_counts)
+    if totals.item_counts is not None:
+        columns.item_counts(weights, into=totals.item_counts)
     totals.weight += (weight := int(weights.sum()))
     if weight != columns.size:
         totals.variance += float(np.sum(weights * (weights - 1.0)))

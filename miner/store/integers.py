@@ -173,12 +173,17 @@ def _decode_sets(
     (base, unit), bit, faults, first, last = scale, 0, 0, bounds[0], len(ids) - 1
     for entry in range(bounds[0]):
         bit += _WIDTHS[at(tokens[entry])]
-    for column in range(len(bounds) - 1):
-        rank = -1
-        for entry in range(bounds[column], bounds[column + 1]):
-            token = at(tokens[at(entry)])
-            gap = base + unit * (_LEADS[token] | _read(rest, bit, _WIDTHS[token] & 31))
-            rank, bit = rank + gap + 1, bit + _WIDTHS[token]
-            faults |= gap | rank | (last - rank)
-            items[at(entry - first)] = ids[min(at(rank), at(last))]
+    # One flat loop mispredicts no set's end. Until an entry is written, it says whether a set goes on there.
+    for entry in range(len(items)):
+        items[entry] = -1
+    for start in bounds:
+        if start - first < len(items):
+            items[at(start - first)] = 0
+    least = 0
+    for entry in range(len(items)):
+        token = at(tokens[at(first + entry)])
+        gap = base + unit * (_LEADS[token] | _read(rest, bit, _WIDTHS[token] & 31))
+        rank, bit = (least & items[entry]) + gap, bit + _WIDTHS[token]
+        faults, least = faults | gap | rank | (last - rank), rank + 1
+        items[entry] = ids[min(at(rank), at(last))]
     return faults >= 0
