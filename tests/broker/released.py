@@ -12,7 +12,8 @@ from tests.broker.local import CACHE
 COMMIT = "b314ec1"
 
 _FOLDER = CACHE / f"released-{COMMIT}"
-_QUICK_TO_COMPILE = {"NUMBA_OPT": "0"}
+# Barely optimised kernels compile sooner, and must stay out of any other cache.
+_QUICK_TO_COMPILE = {"NUMBA_OPT": "1", "NUMBA_CACHE_DIR": str(_FOLDER), "NUMBA_CACHE_LOCATOR_CLASSES": ""}
 
 
 def fetch():

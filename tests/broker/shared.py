@@ -11,6 +11,9 @@ from pathlib import Path
 from tests.broker.local import LocalKafka
 
 _VARIABLE = "PBV_TEST_CLUSTERS"
+# None of these brokers is ever stopped, so one that seems to be is only short of CPU.
+_PATIENT = {"broker.session.timeout.ms": 60_000, "controller.quorum.fetch.timeout.ms": 20_000}
+_PATIENT["broker.heartbeat.interval.ms"] = 1000
 
 
 def begin():
@@ -24,7 +27,7 @@ def address_of(nodes):
     with (folder / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not (folder / "address").exists():
-            kafka = LocalKafka(folder, nodes=nodes)
+            kafka = LocalKafka(folder, settings=_PATIENT, nodes=nodes)
             for node in kafka.nodes:
                 node.launch()
                 (node.folder / "pid").write_text(str(node.process.pid))

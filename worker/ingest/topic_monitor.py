@@ -65,15 +65,20 @@ class TopicMonitor:
 
     def _checkpoints_lost(self) -> bool:
         """Only while the input is there. Without it, the history is not wanted back."""
-        topic, positions = self._topics.checkpoints, dict(self._follower.positions)
-        found = self._cluster.describe(topic, _TIMEOUT_S)
-        if found.partitions and same_topic(found.id, self._checkpoints_id):
-            self._checkpoints_id = found.id or self._checkpoints_id
-            ends = self._cluster.ends(topic, _TIMEOUT_S)
-            if not (self._follower.stepped_back or any(ends.get(n, 0) < at for n, at in positions.items())):
-                return False
+        if not self._checkpoints_differ():
+            return False
         source = self._cluster.describe(self._topics.input, _TIMEOUT_S)
         return bool(source.partitions) and same_topic(source.id, self._state.origin.topic_id)
+
+    def _checkpoints_differ(self) -> bool:
+        topic, positions = self._topics.checkpoints, dict(self._follower.positions)
+        found = self._cluster.describe(topic, _TIMEOUT_S)
+        if not same_topic(found.id, self._checkpoints_id) or self._follower.stepped_back:
+            return True
+        self._checkpoints_id = found.id or self._checkpoints_id
+        if not (ends := self._cluster.ends(topic, _TIMEOUT_S)):
+            return self._cluster.is_deleted(topic, _TIMEOUT_S)
+        return any(ends.get(partition, 0) < position for partition, position in positions.items())
 
     def _look_at_input(self) -> None:
         topic, state = self._topics.input, self._state

@@ -97,6 +97,19 @@ class Cluster:
         topic_id = str(found.topic_id)
         return Description("" if topic_id in _NO_ID else topic_id, len(found.partitions), replicas)
 
+    def is_deleted(self, topic: str, timeout_s: float = TIMEOUT_S) -> bool:
+        """For a topic that a broker did not know. That broker may only lag, so this asks the controller."""
+        asked = self._admin.create_topics([NewTopic(topic, 1)], request_timeout=timeout_s, validate_only=True)
+        if not (failure := asked[topic].exception()):
+            return True
+        if failure.args[0].code() in (
+            KafkaError._TIMED_OUT,
+            KafkaError.REQUEST_TIMED_OUT,
+            KafkaError._TRANSPORT,
+        ):
+            raise failure
+        return bool(failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS)
+
     def setting(self, topic: str, name: str) -> str:
         resource = ConfigResource(ResourceType.TOPIC, topic)
         return str(

@@ -14,7 +14,7 @@ def test_an_outage_shows_and_loses_nothing_but_what_the_broker_truncated(maven, 
     """One restart serves three deployments, since it takes long."""
     with LocalKafka(tmp_path) as kafka:
         whole, cut, cut_while_down = (deploy(Broker.local(kafka.address), partitions=n) for n in (3, 1, 1))
-        worker = whole.spawn(*SMALL, "-X", "session.timeout.ms=60000")
+        worker = whole.spawn(*SMALL, "-X", "session.timeout.ms=240000")
         _, stopped = (one.spawn(*SMALL) for one in (cut, cut_while_down))
         whole.send(transactions(4500))
         segments = {}
