@@ -124,6 +124,39 @@ def test_a_checkpoint_of_format_1_opens_whole_and_goes_on_as_its_writer_would():
     assert content(restored)[1:] == content(fresh)[1:]
 
 
+def format_2_stream():
+    """Whole baskets, a loss, rejected records, order lines with a field, expiry, and a tail."""
+    pbv = miner.PBV(max_columns=256)
+    format_1_stream(pbv, 0, 1500)
+    pbv.lose(1505)
+    lines = [
+        {
+            "items": [f"item-{n % 7}"],
+            "time": 1500 + n // 3,
+            "basket": f"o{n // 3}",
+            "store": [f"s{n // 3 % 2}"],
+        }
+        for n in range(60)
+    ]
+    columns = columns_of_records(lines)
+    pbv.append(columns.take(columns.offsets)._replace(offsets=columns.offsets + 1507), 1567, [1505, 1506])
+    pbv.expire(100 * 10**6)
+    return pbv
+
+
+def test_a_checkpoint_of_format_2_opens_whole_and_its_ids_are_still_those_of_the_same_records():
+    """format-2.json must never be regenerated. It was written from `format_2_stream`."""
+    pbv = opened("format-2.json", max_columns=256)
+    everything, orders = pbv.window(), pbv.window(since=1500)
+    assert (len(pbv), everything.lost_offsets, everything.rejected) == (1560, 5, 2)
+    assert (everything.expired_before_us, everything.deepest_level > 0) == (100 * 10**6, True)
+    found = miner.itemsets(orders, limit=1, where={"store": "s1"})
+    assert (found.transactions, found[0].items, found[0].count) == (10, ("item-3",), 6)
+    again = columns_of_records([{"items": ["late"], "time": 1520, "basket": "o3", "sequence": "id-4"}])
+    assert again.baskets[0] in naive.columns_in(orders).baskets
+    assert again.sequences[0] in naive.columns_in(everything).sequences
+
+
 def test_a_checkpoint_of_format_1_goes_on_under_rule_balanced():
     pbv = opened("format-1.json", max_columns=32)
     format_1_stream(pbv, 100, 1000)
