@@ -1,5 +1,6 @@
 """What operators size and wait for: starts, failover, checkpoints and memory."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -8,7 +9,7 @@ from tests.benchmarks.streaming import baskets, fill, kafka
 from tests.waiting import wait_until
 from worker.kafka.connection import produce
 
-FULL = 12_000_000  # records, which overflow the default budget
+LARGE, FULL = 12_000_000, 22_000_000  # records. The second overflow the default budget
 UNIQUE = 20_000_000
 
 
@@ -69,7 +70,14 @@ def _full(deployment, row):
     uncleaned = {"cleanup.policy": "compact", "min.compaction.lag.ms": "3600000"}
     deployment.cluster.ensure(deployment.topics.checkpoints, 3, uncleaned, {})
     worker = deployment.start()
-    fill(deployment, ({"items": basket} for basket in baskets()), FULL)
+    fill(deployment, ({"items": basket} for basket in baskets()), LARGE)
+    for name, fields in (
+        ("the last 100,000 transactions", {"interval": {"last_transactions": 100_000}}),
+        (f"all {LARGE:,}", {}),
+    ):
+        replies = [deployment.client.query(min_support=0.001, timeout="5m", **fields) for _ in range(4)]
+        row(f"Closed sets at 0.1% of {name}", f"{min(reply['elapsed_ms'] for reply in replies):,} ms")
+    fill(deployment, ({"items": basket} for basket in baskets()), FULL - LARGE)
     deployment.client.query("status", timeout="5m")
     deployment.wait_for_checkpoint()
     written, read = (
@@ -82,15 +90,14 @@ def _full(deployment, row):
     seconds, worker = timed(deployment.start)
     row(f"Start with a restore of {mib(size)} MiB", f"{seconds:.1f} s")
     row("Resident after that", f"{mib(_resident(worker))} MiB")
-    for name, fields in (
-        ("the last 100,000 transactions", {"interval": {"last_transactions": 100_000}}),
-        (f"all {FULL:,}", {}),
-    ):
-        reply = min(
-            (deployment.client.query(min_support=0.001, **fields) for _ in range(3)),
-            key=lambda r: r["elapsed_ms"],
-        )
-        row(f"Closed sets at 0.1% of {name}", f"{reply['elapsed_ms']:,} ms")
+    Path(f"/proc/{worker.process.pid}/clear_refs").write_text("5")  # resets the peak
+    row(f"The default request, on all {FULL:,}", f"{deployment.client.query()['elapsed_ms']:,} ms")
+    before = sum(deployment.cluster.ends(deployment.topics.replies).values())
+    for _ in range(8):
+        deployment.put(deployment.topics.requests, b"{}")
+    replies = [json.loads(record.value()) for record in deployment.replies(before + 8)[before:]]
+    assert [reply["status"] for reply in replies] == ["ok"] * 8, replies
+    row("Eight of those at once", f"{max(reply['elapsed_ms'] for reply in replies):,} ms")
     row("Peak resident during those", f"{mib(_resident(worker, 'VmHWM'))} MiB")
 
 

@@ -24,7 +24,8 @@ from worker.kafka.connection import produce
 
 RECORDS = 4_000_000
 TURNS, TRIPS = 10, 500
-BUDGET = ("--memory", "32MiB")  # a quarter of what the records need, so that compression runs
+BUDGET = ("--memory", "16MiB")  # a third of what the records need, so that compression runs
+ROOMY = ("--memory", "256MiB")
 SMALL_REQUEST = {"limit": 10, "interval": {"last_transactions": 100}}
 # Sixty baskets that each lack another item: 2^60 closed sets, and nothing to report.
 ENDLESS = {
@@ -74,14 +75,20 @@ def ingest(_folder):
         deploy(partitions=100) as wide,
     ):
         fill(plain, ({"items": basket} for basket in data))
-        rounds = [(_peer(plain, "loads", RECORDS), _rate(deploy, plain)) for _ in range(3)]
-        loads, ours = map(median, zip(*rounds, strict=True))
-        row("The worker", round(ours), "")
-        row("A loop that only calls `json.loads`", round(loads), f"the worker is {times(ours / loads)}")
+        rounds = [
+            (_peer(plain, "loads", RECORDS), _rate(deploy, plain, *ROOMY), _rate(deploy, plain))
+            for _ in range(3)
+        ]
+        loads, ours, compressing = map(median, zip(*rounds, strict=True))
+        row("A loop that only calls `json.loads`", round(loads), "")
+        row("The worker, while the budget has room", round(ours), f"{times(ours / loads)} that loop")
+        row(
+            "The worker, compressing in 16 MiB", round(compressing), f"{times(compressing / loads)} that loop"
+        )
         quix = _peer(plain, "quix", 300_000, QUIX_PYTHON)
         row("Quix Streams, a count for each item", round(quix), f"the worker is {times(ours / quix)}")
         fill(timed, ({"items": basket, **_event(number)} for number, basket in enumerate(data)))
-        slower, rate = _peer(timed, "loads", RECORDS), _rate(deploy, timed)
+        slower, rate = _peer(timed, "loads", RECORDS), _rate(deploy, timed, *ROOMY)
         row(
             "The worker, with an ISO time and a sequence id in each",
             round(rate),
@@ -93,9 +100,11 @@ def ingest(_folder):
         fill(wide, ({"items": basket} for basket in data))
         for name, rate in (
             ("while a long query runs", lambda: _rate(deploy, plain, long_query_after=RECORDS + 60)),
-            ("from `order.lines.sku`", lambda: _rate(deploy, mapped, "--items-field", "order.lines.sku")),
-            ("in a budget of 8 MiB", lambda: _rate(deploy, plain, "--memory", "8MiB")),
-            ("from 100 partitions, in 256 MiB", lambda: _rate(deploy, wide, "--memory", "256MiB")),
+            (
+                "from `order.lines.sku`",
+                lambda: _rate(deploy, mapped, "--items-field", "order.lines.sku", *ROOMY),
+            ),
+            ("from 100 partitions, in 256 MiB", lambda: _rate(deploy, wide, *ROOMY)),
         ):
             row(f"The worker, {name}", round(found := rate()), f"{found / ours:.0%} of its own rate")
 
