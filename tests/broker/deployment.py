@@ -53,7 +53,8 @@ class WorkerProcess:
         return self
 
     def samples(self, name):
-        families = text_string_to_metric_families(self.get("/metrics")[1])
+        lines = self.get("/metrics")[1].splitlines(keepends=True)
+        families = text_string_to_metric_families("".join(line for line in lines if line.startswith(name)))
         return [sample for family in families for sample in family.samples if sample.name == name]
 
     def metric(self, name, **labels):
