@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, sizes_of
-from miner.questions.estimates import LIKELY, Estimates
+from miner.questions.estimates import VERY_LIKELY, Estimates
 from miner.questions.rule_lists import at_least
 from miner.questions.significance import LEVEL, log_p_values
 from miner.scan.scan import Scan
@@ -74,7 +74,7 @@ class Changes(NamedTuple):
         return is_new | at_least((now.counts, then.total), (then.counts, now.total), least)
 
     def surely_grow(self, least: Fraction) -> Bools:
-        low, high = self.now.estimates.low(True, LIKELY), self.then.estimates.high(LIKELY)
+        low, high = self.now.estimates.low(True, VERY_LIKELY), self.then.estimates.high(VERY_LIKELY)
         return low * float(self.then.total) >= float(least) * high * self.now.total
 
     def log_p_values(self, parents: Int32s, weights: tuple[Floats, Floats], chosen: Int64s) -> Floats:

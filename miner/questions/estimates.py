@@ -21,11 +21,11 @@ from miner.scan.counting import count_itemsets, variance_factors
 from miner.scan.scan import Scan
 from miner.search.ordering import Patterns
 
-BOUNDS = 1.96
-LIKELY = 1.28  # a result is held back unless it meets the request with odds of 9 to 1
+# Standard errors. A result is held back unless it is 90% likely to reach a count that was asked for, and 95%
+# likely to reach a ratio. Results share their transactions, so one unlucky sample can spoil many ratios.
+BOUNDS, LIKELY, VERY_LIKELY = 1.96, 1.28, 1.645
 
 _LUCKY_COLUMNS = 3
-_UNLUCKY_MISSES = 2
 
 
 class Doubt(NamedTuple):
@@ -130,7 +130,7 @@ class RuleEstimates(NamedTuple):
             typical * clustering,
         )
         own = antecedents.column_weights - 1
-        unlucky = _UNLUCKY_MISSES * own * (z < 0)
+        unlucky = _LUCKY_COLUMNS * own * (z < 0)
         hit_variances = np.maximum(clustering * both.variances, hits * typical * (z > 0))
         miss_variances = (
             np.maximum(clustering * (antecedents.variances - both.variances), misses * own) + unlucky * own

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, row_numbers, sizes_of
-from miner.questions.estimates import LIKELY, Doubt, Estimates, RuleEstimates
+from miner.questions.estimates import LIKELY, VERY_LIKELY, Doubt, Estimates, RuleEstimates
 from miner.questions.significance import LEVEL, corrected, log_p_values
 from miner.scan.counting import count_itemsets
 from miner.scan.scan import Scan
@@ -198,9 +198,9 @@ class _Family:
 
     def are_sure(self, rules: Rules) -> Bools:
         estimates, demands = rules.estimates(self._scan.total, self._doubt), self._demands
-        sure = (estimates.confidence(-LIKELY) >= float(demands.confidence)) & (rules.p_values <= LEVEL)
+        sure = (estimates.confidence(-VERY_LIKELY) >= float(demands.confidence)) & (rules.p_values <= LEVEL)
         if demands.lift:
-            sure &= estimates.lift(-LIKELY) >= float(demands.lift)
+            sure &= estimates.lift(-VERY_LIKELY) >= float(demands.lift)
         if self._query.has_threshold:
             sure &= estimates.both.low(True, LIKELY) >= self._goal.min_count
         return sure

@@ -90,8 +90,8 @@ def rules(
             notes = [
                 f"No significant rule has a confidence of {_CONFIDENCE}, so these are the best with any."
             ]
-    elif min_confidence is None and prune and 0 < found.listed.rules.size < min(goal.limit, _FEW):
-        notes = [f"Few significant rules have a confidence of {_CONFIDENCE}. Lower min_confidence for more."]
+    elif min_confidence is None and prune and not _is_empty(found) and found.listed.rules.size < min(goal.limit, _FEW):
+        notes = [f"Few rules are sure to have a confidence of {_CONFIDENCE}. Lower min_confidence for more."]
     shown = found.listed.rules.size
     return Results(
         **facts_of(scan, _notes(scan, query, goal, demands, found) + notes),
@@ -148,6 +148,8 @@ def _notes(scan: Scan, query: Query, goal: Goal, demands: Demands, found: Best) 
         for name, least in zip(("confidence", "lift"), demands[:2], strict=True)
         if least
     ]
+    if not scan.selection.by_sequence and any(block.columns.has_sequences for block in scan.window.blocks):
+        notes.append("For what goes together across a customer's or visitor's transactions, set per to sequence.")
     if demands.prune:
         return [
             f"No rule with {' and '.join(asked)} stands out from chance. prune false shows all rules.",

@@ -69,7 +69,16 @@ def _counts(window, sets):
 
 @_needs_data
 def estimates(folder):
-    header = "Data", "Schedule", "Asked", "Shown", "Truly meet it", "Bounds hold", "Recall", "Of the top 20"
+    header = (
+        "Data",
+        "Schedule",
+        "Asked",
+        "Shown",
+        "Truly meet it",
+        "Bounds hold",
+        "Recall",
+        "Of the true top 20",
+    )
     row = table("Estimates in an eighth of the room", *header)
     for name in ("Complete Journey", "Its categories", "Online Retail"):
         orders = _orders(folder, name)

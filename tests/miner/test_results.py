@@ -106,6 +106,7 @@ def test_other_data_is_refused_with_what_was_expected(data):
         (lambda pbv: miner.itemsets([list("abc")] * 2, max_length=2), "kind frequent"),
         (lambda pbv: miner.sequences(pbv, min_count=200, min_length=9), "has a count of 200"),
         (lambda pbv: miner.rules(pbv, min_count=5, min_lift=99), "a lift of 99"),
+        (lambda pbv: miner.rules(pbv, min_count=5, min_lift=99), "set per to sequence"),
     ],
 )
 def test_an_empty_answer_says_why(ask, note):
