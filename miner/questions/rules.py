@@ -90,7 +90,12 @@ def rules(
             notes = [
                 f"No significant rule has a confidence of {_CONFIDENCE}, so these are the best with any."
             ]
-    elif min_confidence is None and prune and not _is_empty(found) and found.listed.rules.size < min(goal.limit, _FEW):
+    elif (
+        min_confidence is None
+        and prune
+        and not _is_empty(found)
+        and found.listed.rules.size < min(goal.limit, _FEW)
+    ):
         notes = [f"Few rules are sure to have a confidence of {_CONFIDENCE}. Lower min_confidence for more."]
     shown = found.listed.rules.size
     return Results(
@@ -149,7 +154,9 @@ def _notes(scan: Scan, query: Query, goal: Goal, demands: Demands, found: Best) 
         if least
     ]
     if not scan.selection.by_sequence and any(block.columns.has_sequences for block in scan.window.blocks):
-        notes.append("For what goes together across a customer's or visitor's transactions, set per to sequence.")
+        notes.append(
+            "For what goes together across a customer's or visitor's transactions, set per to sequence."
+        )
     if demands.prune:
         return [
             f"No rule with {' and '.join(asked)} stands out from chance. prune false shows all rules.",
