@@ -112,6 +112,11 @@ class Chunks:
             alone = None if self.lens.is_plain else Groups.alone(np.arange(records.size))
             return Chunk(self._united(records, alone, records.times) if alone else records, Counter())
         marks = np.concatenate([part.marks for part in parts]) if self._conditions and parts else None
+        is_plain = self.lens.is_plain and not (self.has_baskets or self._conditions)
+        if self._elements and is_plain and self._selection.gap_us is None:
+            runs = grouping.runs_in_order(records.sequences, records.times)
+            if runs is not None:
+                return _as_they_lie(records, runs)
         baskets = grouping.baskets(records, self._selection.by_sequence)
         if self._selection.by_sequence:
             return self._of_sequences(records, baskets, marks)
@@ -153,6 +158,13 @@ class Chunks:
         holding = marks ^ sum(one.negated << bit for bit, one in enumerate(self._conditions))
         required, forbidden = (1 << own) - 1, _INSIDE | (1 << len(self._conditions)) - (1 << own)
         return (holding & required == required) & (holding & forbidden != forbidden)  # type: ignore[no-any-return]
+
+
+def _as_they_lie(records: Columns, runs: Int64s) -> Chunk:
+    """Records that came sequence by sequence, as a file's do, need no sorting and no copy."""
+    count, crowded = len(runs) - 1, int((sizes_of(runs) > MANY_RECORDS).sum())
+    facts = Counter(ids=count, crowded=crowded, units=count, visits_squared=count, transactions=records.size)
+    return Chunk(records._replace(sequences=row_numbers(runs) + 1), facts)
 
 
 def _crowded(groups: Groups) -> int:

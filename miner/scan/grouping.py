@@ -71,6 +71,15 @@ def sequences(ids: Int64s, times: Int64s) -> Groups:
     return Groups.by_key(ids, np.argsort(times, kind="stable")) if steps_back.any() else groups
 
 
+def runs_in_order(ids: Int64s, times: Int64s) -> Int64s | None:
+    """The bounds of the sequences, if they already lie one after another and each in order of time."""
+    runs, steps_back = run_bounds(ids), times[1:] < times[:-1]
+    steps_back[runs[1:-1] - 1] = False
+    if 2 * len(runs) > len(ids) or steps_back.any():
+        return None
+    return runs if len(number_keys(ids[runs[:-1]])[1]) == len(runs) - 1 else None
+
+
 def sessions(whole: Groups, times: Int64s, gap_us: int) -> Groups:
     """Divides sequences where they pause for longer than the gap."""
     opens = np.append(np.diff(times[whole.members], prepend=times[:1]) > gap_us, True)
