@@ -149,7 +149,7 @@ class RuleEstimates(NamedTuple):
         typical, clustering, lost = self.both.doubt
         if not z or not (typical or lost):
             return plain
-        of_share = z**2 * typical * clustering * (1 / self.consequent_counts - 1 / self.total).clip(0)
+        of_share = z**2 * typical * clustering * (1 / self.consequent_counts - 1 / max(self.total, 1)).clip(0)
         error = np.sqrt(np.log(self.confidence(z) / self.confidence()) ** 2 + of_share)
         return plain * np.exp(np.sign(z) * error)  # type: ignore[no-any-return]
 

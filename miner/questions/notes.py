@@ -25,7 +25,8 @@ def why_no_data(scan: Scan, what: str = "interval") -> list[str]:
         stored = sum(block.transactions for block in window.snapshot)
         times = f", from {to_iso(first)} to {to_iso(last)}" if first or last else ", and they have no times"
         return [f"The {what} has no transactions. {stored:,} are stored{times}."]
-    notes = [f"Nothing in the {what} meets its condition."] if scan.selection.where else []
+    which = "that compression has left " if scan.heaviest_weight > 1 else ""
+    notes = [f"Nothing {which}in the {what} meets its condition."] if scan.selection.where else []
     for field, values, negated in scan.selection.where:
         if not negated:
             known = Scan(window, {"over": [field]}, scan.control, scan.threads, wanted=Names.of(values))

@@ -55,7 +55,9 @@ def test_baskets_and_names_of_every_size_are_read_whole(size):
 
 
 def test_an_empty_answer_has_the_same_columns():
-    assert miner.rules([]).to_arrow().schema == miner.rules(visits()).to_arrow().schema
+    schema, nothing = miner.rules(visits()).to_arrow().schema, {"where": {"items": "z"}}
+    assert miner.rules([]).to_arrow().schema == schema
+    assert miner.rules(visits(max_columns=512), **nothing).to_arrow().schema == schema
 
 
 def test_text_past_arrows_offsets_comes_in_several_chunks(monkeypatch):
