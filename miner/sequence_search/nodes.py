@@ -20,7 +20,16 @@ import numpy as np
 
 from miner.arrays import Int32s, Int64s, bounds_of
 from miner.jit import at, step
-from miner.sequence_search.table import HALF, ITEM, LOW_HALF, NOWHERE, SEQUENCE, Table, next_position
+from miner.sequence_search.table import (
+    HALF,
+    ITEM,
+    LOW_HALF,
+    NOWHERE,
+    SEQUENCE,
+    Table,
+    has_sets_in,
+    next_position,
+)
 
 # The fields of a row. `END` is the first of its ends. `ABOVE` is the row of the pattern without its last
 # element, and `FLOOR` is that row's `END`.
@@ -167,7 +176,7 @@ def add_row(
     old, new = parent.rows[at(above)], stacks.rows[at(row)]
     new[OWNER], new[KEYS_START] = old[OWNER], old[KEYS_START]
     new[ABOVE], new[FLOOR] = (old[ABOVE], old[FLOOR]) if joins else (above, old[END])
-    if all_ends or joins:
+    if joins or (all_ends and (table.gapped or has_sets_in(table, old[OWNER]))):
         old_ends = parent.ends[at(old[ENDS_START]) : at(old[ENDS_STOP])]
         stop = _follow(table, entry, old_ends, joins, stacks.ends, start)
     else:

@@ -100,6 +100,13 @@ def next_position(table: Table, entry: int, after: int) -> int:
 
 
 @step
+def has_sets_in(table: Table, sequence: int) -> bool:
+    """Whether it has more spots than elements."""
+    origin, stop = table.origins[at(sequence)], table.origins[at(sequence + 1)]
+    return table.bounds[at(stop)] - table.bounds[at(origin)] >= stop - origin  # type: ignore[no-any-return]
+
+
+@step
 def spots_at(table: Table, position: int) -> slice:
     return slice(table.bounds[at(position)], table.bounds[at(position + 1)])
 

@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import miner
+from miner.store.baskets import columns_of
 from tests.miner.strategies import related
 
 
@@ -50,8 +51,9 @@ def test_arrow_pandas_and_objects_agree(question, max_columns):
 @pytest.mark.parametrize("size", [15, 16, 31, 32, 255, 256, 65_536])
 def test_baskets_and_names_of_every_size_are_read_whole(size):
     names = ["", "\0", "é" * (size // 2) + "x" * (size % 2), *map(str, range(size - 3))]
-    found = miner.itemsets([names, names, []], min_count=2)
-    assert (found.transactions, [one.items for one in found]) == (3, [tuple(sorted(names))])
+    columns = columns_of([names, [], names[::-1]])
+    assert columns.bounds.tolist() == [0, size, size, 2 * size]
+    assert columns.names.decode(columns.items) == names + names[::-1]
 
 
 def test_an_empty_answer_has_the_same_columns():
