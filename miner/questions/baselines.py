@@ -16,12 +16,12 @@ Baseline = Data | Literal["previous"] | None
 _NOTHING = Interval(0, 0)
 
 
-def baseline_window(window: Window, baseline: Baseline, conditioned: bool) -> Window:
+def baseline_window(window: Window, baseline: Window | str | None, conditioned: bool) -> Window:
     """The window that the baseline is drawn from. `conditioned` says that a side has a `where`."""
     if baseline is None:
         return window if conditioned else window.during(Interval())
     if not isinstance(baseline, str):
-        return window_of(baseline)
+        return baseline
     if baseline != "previous":
         raise InvalidInput(f'baseline must be an interval or "previous", got {baseline!r:.80}.')
     return window.during(_previous(window))
@@ -32,7 +32,8 @@ def baseline_scan(
 ) -> Scan:
     """It leaves out whatever `own` counts."""
     where = query.selection.get("where")
-    window = baseline_window(own.window, baseline, bool(where or baseline_where))
+    given = baseline if baseline is None or isinstance(baseline, str) else window_of(baseline, query)
+    window = baseline_window(own.window, given, bool(where or baseline_where))
     selection = query.selection.copy()
     selection["where"] = baseline_where or (None if baseline is None else where)
     selection["over"] = own.selection.over

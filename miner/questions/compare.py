@@ -75,7 +75,7 @@ def compare(
     prune = not query.has_threshold if prune is None else bool(prune)
     if (least := as_written("min_growth", min_growth or 0)) < 0:
         raise InvalidInput(f"min_growth must not be negative, got {min_growth:g}.")
-    now = Scan.of(window_of(window), query if prune else query.bounded())
+    now = Scan.of(window_of(window, query), query if prune else query.bounded())
     then = baseline_scan(now, query, baseline, baseline_where)
     comparison = _Comparison((now, then), query, least)
     changes, p_values, min_count, is_cut, notes = comparison.pruned() if prune else comparison.closed()

@@ -62,7 +62,7 @@ def funnel(
     patterns = given_sets(listed, "steps", query.control)
     within_us = _NO_TIME_LIMIT if within is None else parse_duration(within, "within")
     named, shape = Names.of(patterns.names), Shape(None, bool(adjacent), bool(collapse_repeats))
-    scan = Scan.of(window_of(window), query, named, elements=True)
+    scan = Scan.of(window_of(window, query), query, named, elements=True)
     ids = np.split(scan.names.find(named)[patterns.tokens], patterns.bounds[1:-1])
 
     def add(found: list[list[Int64s]], chunk: Columns) -> None:

@@ -31,7 +31,7 @@ def itemsets(window: Data, *, kind: Kind = "closed", **options: Unpack[Options])
     `include` and the lengths filter the result.
     """
     query = Query.of(options).bounded()
-    scan = Scan.of(window_of(window), query)
+    scan = Scan.of(window_of(window, query), query)
     goal = query.goal(kind, scan.total, scan.heaviest_weight)
     patterns, ranking, truncated = best(mine(scan, query, goal), query, goal)
     return Results(

@@ -81,7 +81,7 @@ def recommend(
     """
     query = Query.of_counting(options, limit=limit, exclude=exclude)
     named = item_names(basket, "basket")
-    scan = Scan.of(window_of(window), query, named)
+    scan = Scan.of(window_of(window, query), query, named)
     ids = scan.names.find(named.extended(query.exclude))
     held = ids[: named.size][np.append(scan.item_counts, 0)[ids[: named.size]] > 0]
     scores, rules = _best_rules(scan, held) if named.size else _bestsellers(scan)

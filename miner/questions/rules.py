@@ -75,7 +75,7 @@ def rules(
         "count" if sort_by == "support" else sort_by,
     )
     _check(demands, query if prune else query.bounded())
-    scan = Scan.of(window_of(window), query, demands.consequents)
+    scan = Scan.of(window_of(window, query), query, demands.consequents)
     goal = query.goal("frequent", scan.total, scan.heaviest_weight)
     goal, is_cut = (
         (pruned_goal(query, goal, _PRUNED_LENGTH), False)

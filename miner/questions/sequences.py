@@ -52,7 +52,9 @@ def sequences(
             raise InvalidInput(f"{field} names an item that exclude removes.")
     gap_us = None if max_gap is None else parse_duration(max_gap, "max_gap")
     shape = Shape(gap_us, bool(adjacent), bool(collapse_repeats), *anchors)
-    scan = Scan.of(window_of(window), query, anchors[0].extended(anchors[1]), elements=True, at_once=True)
+    scan = Scan.of(
+        window_of(window, query), query, anchors[0].extended(anchors[1]), elements=True, at_once=True
+    )
     goal = query.goal(kind, scan.total, scan.heaviest_weight)
     patterns, ranking, truncated = best(_mine(scan, query, goal, shape), query, goal)
     counts = patterns.counts * scan.heaviest_weight

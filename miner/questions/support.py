@@ -68,7 +68,8 @@ def support(
     Steps begin at the interval's start if that is a time, and otherwise at multiples of `step` in UTC. Months
     ("1mo") follow the calendar, and with a `timezone`, so do whole days and weeks.
     """
-    query, window = Query.of_counting(options), window_of(window)
+    query = Query.of_counting(options)
+    window = window_of(window, query)
     patterns = given_sets(item_list(itemsets, "itemsets"), "itemsets", query.control)
     steps = None if step is None else steps_of(step, timezone, window.interval)
     zone_of(timezone)

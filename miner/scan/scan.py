@@ -27,7 +27,7 @@ from miner.store.window import Window
 State = TypeVar("State")
 
 _MOST_KEPT_ENTRIES = 6_000_000  # beyond this, decoding again is quicker than fetching from memory
-_FEW_ENTRIES = 200_000  # below this, threads cost more than they save
+_FEW_ENTRIES = 200_000  # with fewer to decode beside the largest block's, threads cost more than they save
 _SAMPLE_ENTRIES = 400_000
 _LEAST_IDS = 10
 
@@ -251,7 +251,8 @@ class Scan:
     def _gather(self, its_round: Round) -> Chunk:
         chunks, control, held = self._chunks, self.control, [0]
         blocks = [chunks.blocks[index] for index in its_round.blocks]
-        brief = len(blocks) < 2 or sum(block.columns.entries for block in blocks) < _FEW_ENTRIES
+        entries = sorted(block.columns.entries for block in blocks if block.sealed or chunks.grouped)
+        brief = sum(entries[:-1]) < _FEW_ENTRIES
         largest = max((block.unpacked_bytes for block in blocks), default=0)
         threads = 1 if brief else max(min(self.threads, control.memory_bytes // 8 // largest), 1)
         found, indexes = {}, iter(its_round.blocks)
