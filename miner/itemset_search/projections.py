@@ -85,10 +85,11 @@ class Pool(NamedTuple):
 
 
 class _Holders(NamedTuple):
-    """The columns of one tile that hold each first item, and scratch for their masks."""
+    """The columns of one tile that hold each first item, and scratch for a batch's bounds and masks."""
 
     stops: Int64s
     columns: Int32s
+    bounds: Int64s
     masks: Int64s
 
 
@@ -102,11 +103,13 @@ class _Slots(NamedTuple):
 
 def project(chunk: Transactions, partners: Partners, pool: Pool) -> bool:
     """Adds a chunk's transactions to the pool. Returns False if that is full."""
-    stops, masks = (
-        np.empty(len(partners.widths) + 2, np.int64),
-        np.empty(_BATCH * partners.widths.max(), np.int64),
+    holders = _Holders(
+        stops=np.empty(len(partners.widths) + 2, np.int64),
+        columns=np.empty(len(chunk.ranks), np.int32),
+        bounds=np.empty(2 * _BATCH, np.int64),
+        masks=np.empty(_BATCH * partners.widths.max(), np.int64),
     )
-    return _project(chunk, partners, pool, _Holders(stops, np.empty(len(chunk.ranks), np.int32), masks))
+    return _project(chunk, partners, pool, holders)
 
 
 @kernel
@@ -174,9 +177,9 @@ def _project(chunk: Transactions, partners: Partners, pool: Pool, holders: _Hold
                 if pool.filled[0] + len(batch) * (_MASK + width) > len(pool.words):
                     return False
                 if width == 1:  # most are, and LLVM makes much more of these steps if it knows that
-                    _add_batch(chunk, batch, partners, (owner, 1), pool, holders.masks)
+                    _add_batch(chunk, batch, partners, (owner, 1), pool, holders)
                 else:
-                    _add_batch(chunk, batch, partners, (owner, width), pool, holders.masks)
+                    _add_batch(chunk, batch, partners, (owner, width), pool, holders)
     return True
 
 
@@ -200,32 +203,30 @@ def _list_holders(chunk: Transactions, tile: Int32s, first: int, holders: _Holde
 
 @step
 def _add_batch(
-    chunk: Transactions, batch: Int32s, partners: Partners, whose: tuple[int, int], pool: Pool, masks: Int64s
+    chunk: Transactions, batch: Int32s, partners: Partners, whose: tuple[int, int], pool: Pool, room: _Holders
 ) -> None:
     """All the masks come first, so that their slots can be fetched meanwhile."""
-    (owner, width), bits = whose, partners.bits[whose[0]]
+    (owner, width), bits, bounds, masks = whose, partners.bits[whose[0]], room.bounds, room.masks
     table = _Slots(owner, width, partners.key_bits[owner], pool.tables[owner], pool.slots[owner] - 1)
     for place, column in enumerate(batch):
-        _set_mask(masks, place * width, width, bits, chunk, column)
+        bounds[2 * place], bounds[2 * place + 1] = chunk.bounds[at(column)], chunk.bounds[at(column + 1)]
+        prefetch(chunk.ranks, bounds[2 * place])
+        prefetch(chunk.weights, column)
+    for place in range(len(batch)):
+        _set_mask(masks, place * width, width, bits, chunk.ranks[bounds[2 * place] : bounds[2 * place + 1]])
         prefetch(pool.words, table.start + _slot(table, masks, place * width) * (_MASK + width))
     for place, column in enumerate(batch):
         _add(pool, table, masks, place * width, chunk.weights[at(column)])
 
 
 @step
-def _set_mask(
-    masks: Int64s, mask: int, width: int, bits: NDArray[Any], chunk: Transactions, column: int
-) -> None:
-    union = 0
+def _set_mask(masks: Int64s, mask: int, width: int, bits: NDArray[Any], ranks: Int32s) -> None:
     for word in range(width):
-        masks[at(mask + word)] = 0
-    for entry in range(chunk.bounds[at(column)], chunk.bounds[at(column + 1)]):
-        bit = int(bits[at(chunk.ranks[at(entry)])])
-        if width == 1:
-            union |= 1 << bit
-        else:
-            masks[at(mask + (bit >> 6))] |= 1 << (bit & 63)
-    masks[at(mask)] = (masks[at(mask)] | union) & ~1
+        union = 0
+        for rank in ranks:
+            bit = int(bits[at(rank)])
+            union |= int(width == 1 or bit >> 6 == word) << (bit & 63)
+        masks[at(mask + word)] = union & ~int(word == 0)
 
 
 @step

@@ -78,22 +78,21 @@ def columns_of_one_hot(frame: Any) -> Columns:
     if hasattr(frame, "sparse"):  # as mlxtend makes them. Arrow has no such columns.
         frame = frame.sparse.to_dense()
     if isinstance(frame, np.ndarray):
-        names, arrays, count = list(map(str, range(frame.shape[1]))), list(frame.T), len(frame)
+        names, marks = list(map(str, range(frame.shape[1]))), frame
+    elif _is_pandas(frame) and (frame.dtypes == np.bool_).all():  # its columns may be far apart in memory
+        names, marks = list(map(str, frame.columns)), frame.to_numpy(np.bool_)
     else:
         table = arrow_table(frame, [])
-        names, count = table.column_names, table.num_rows
-        arrays = [_marks(column) for column in table.columns]
-    holders = [np.flatnonzero(array) for array in arrays]
-    for name, array, rows in zip(names, arrays, holders, strict=True):
-        if array.dtype != np.bool_ and len(odd := rows[array[rows] != 1]):
-            raise InvalidInput(
-                f"A one-hot table holds 1 and 0, or true and false, but column {name!r:.80} does not in row "
-                f"{odd[0]}. For a row per item, use PBV.from_table(frame, basket=..., item=...)."
-            )
+        names, marks = table.column_names, np.empty((table.num_columns, table.num_rows), np.bool_).T
+        for place, name in enumerate(names):
+            marks[:, place] = _marks(table.column(place), name)
+    if marks.flags.c_contiguous:
+        rows, places = np.divmod(np.flatnonzero(marks), max(len(names), 1))
+    else:
+        places, rows = np.divmod(np.flatnonzero(marks.T), len(marks))
+        places = places[np.argsort(rows, kind="stable")]
     distinct, ids = Names.of(names).distinct()
-    rows = np.concatenate([np.empty(0, np.int64), *holders])
-    items = np.repeat(ids, [len(some) for some in holders])[np.argsort(rows, kind="stable")]
-    return transactions(np.bincount(rows, minlength=count), items, distinct)
+    return transactions(np.bincount(rows, minlength=len(marks)), ids[places], distinct)
 
 
 def catalog_of_table(frame: Any, bins: Mapping[str, Iterable[float]], taken: Iterable[str] = ()) -> Catalog:
@@ -128,7 +127,7 @@ def catalog_of_table(frame: Any, bins: Mapping[str, Iterable[float]], taken: Ite
 def arrow_table(frame: Any, wanted: Sequence[str]) -> pa.Table:
     """The table, with at least the wanted columns. With none wanted, it has all but pandas' index."""
     try:
-        if type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns"):
+        if _is_pandas(frame):
             # Its own stream would convert, and could fail on, columns that nobody asked for.
             if set(wanted) & set(frame.index.names) - set(frame.columns):
                 frame = frame.reset_index()
@@ -285,10 +284,19 @@ def _times(array: Array, name: str) -> Int64s:
     return times  # type: ignore[no-any-return]
 
 
-def _marks(column: Array) -> Any:
-    """A missing mark is no item. A column of another kind is all -1, which is no mark."""
+def _marks(column: Array, name: str) -> Any:
+    """A missing mark is no item."""
     if pa.types.is_boolean(column.type):
         return (column.fill_null(False) if column.null_count else column).to_numpy()
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return np.nan_to_num(column.to_numpy())
-    return np.full(len(column), -1)
+    is_number = pa.types.is_integer(column.type) or pa.types.is_floating(column.type)
+    marks = np.nan_to_num(column.to_numpy()) if is_number else np.full(len(column), -1)
+    if len(odd := np.flatnonzero((marks != 0) & (marks != 1))):
+        raise InvalidInput(
+            f"A one-hot table holds 1 and 0, or true and false, but column {name!r:.80} does not in row "
+            f"{odd[0]}. For a row per item, use PBV.from_table(frame, basket=..., item=...)."
+        )
+    return marks
+
+
+def _is_pandas(frame: Any) -> bool:
+    return type(frame).__module__.partition(".")[0] == "pandas" and hasattr(frame, "columns")
