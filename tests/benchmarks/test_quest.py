@@ -39,7 +39,7 @@ def test_the_papers_shapes_have_their_sizes_and_patterns_at_their_supports(name)
 
 
 def test_estimates_of_planted_sequences_are_unbiased_and_within_their_bounds():
-    report = measure(quest.sequences(SMALL), share=0.5, top=100, relabellings=12)
+    report = measure(quest.sequences(SMALL), share=0.2, top=100, relabellings=12)
     assert min(report.weights) > 1 and len(report.by_length) > 1
     assert report.overall.coverage >= 0.92
     assert all(abs(row.bias) < 3 * row.standard_error for row in report.by_length.values())
