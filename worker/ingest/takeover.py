@@ -35,6 +35,7 @@ from worker.settings import Settings
 log = logging.getLogger("pbv.ingest")
 
 _RETRY_S = 0.1
+_CONFIRM_TRUNCATION_S = 5.0
 
 
 @dataclass
@@ -70,8 +71,7 @@ class Takeover:
     def note_truncation(self, partition: int, extent: Range) -> None:
         """Refuses to go on unless the topic is known to be the one that was read."""
         topic, (start, stop) = self.settings.topics.input, extent
-        known = self.state.truncated.get(partition, ())
-        if start >= stop or any(first <= start and stop <= end for first, end in known):
+        if self._is_accounted_for(partition, extent):
             return
         if self.cluster.describe(topic).id != (self.state.origin.topic_id or None):
             raise Incompatible(
@@ -106,10 +106,7 @@ class Takeover:
             following = tiles[place + 1]
             assert isinstance(following, Block)
             blocks += self._rebuild(tile, following, known, log_start, compressions)
-        # Asked after the checkpoint was read, so that only a truncation can put it beyond the end.
-        if (reached := max(log_start, blocks[-1].stop if blocks else 0)) > self.state.ends.get(partition, 0):
-            self.state.see_ends(self.cluster.ends(self.settings.topics.input) or self.state.ends)
-            self.note_truncation(partition, (self.state.ends.get(partition, 0), reached))
+        self._check_end(partition, max(log_start, blocks[-1].stop if blocks else 0))
         pbv = empty_pbv(self.settings, self.state, partition, self.background)
         pbv.on_sealed, pbv.around_compression = self.writer.write, self.metrics.compression_duration.time
         self.writer.begin(partition, blocks[-1].stop if blocks else 0)
@@ -123,6 +120,24 @@ class Takeover:
         elif not blocks and log_start:
             pbv.append(join([]), log_start)
         return pbv
+
+    def _check_end(self, partition: int, reached: int) -> None:
+        """A leader that has just been replaced gives an old end, so only a shortfall that lasts counts."""
+        deadline, least = time.monotonic() + _CONFIRM_TRUNCATION_S, reached
+        while not self._is_accounted_for(partition, (self.state.ends.get(partition, 0), reached)):
+            if time.monotonic() > deadline:
+                self.note_truncation(partition, (least, reached))
+                return
+            if not self.keep_going():
+                raise Cancelled
+            time.sleep(_RETRY_S if least < reached else 0)
+            if ends := self.cluster.ends(self.settings.topics.input):
+                self.state.see_ends(ends)
+                least = min(least, ends.get(partition, 0))
+
+    def _is_accounted_for(self, partition: int, missing: Range) -> bool:
+        (start, stop), known = missing, self.state.truncated.get(partition, ())
+        return start >= stop or any(first <= start and stop <= end for first, end in known)
 
     def _rebuild(
         self, gap: Range, following: Block, known: dict[Range, int], log_start: int, compressions: int

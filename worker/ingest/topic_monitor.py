@@ -78,7 +78,8 @@ class TopicMonitor:
         self._checkpoints_id = found.id or self._checkpoints_id
         if not (ends := self._cluster.ends(topic, _TIMEOUT_S)):
             return self._cluster.is_deleted(topic, _TIMEOUT_S)
-        return any(ends.get(partition, 0) < position for partition, position in positions.items())
+        # A leader that has been replaced gives an old end too, so this is only for want of an id.
+        return not found.id and any(ends.get(number, 0) < position for number, position in positions.items())
 
     def _look_at_input(self) -> None:
         topic, state = self._topics.input, self._state

@@ -26,6 +26,11 @@ _BROKERS_DEFAULT = -1
 _FIRST_ATTEMPT_S = 2.0
 _RETRY_S = 0.05
 _EMBEDDED_ID = "mockCluster"
+_REFUSALS_OF_A_NEW_TOPIC = (
+    KafkaError.TOPIC_AUTHORIZATION_FAILED,
+    KafkaError.POLICY_VIOLATION,
+    KafkaError.INVALID_REPLICATION_FACTOR,
+)
 _NO_ID = ("", "AAAAAAAAAAAAAAAAAAAAAA")  # brokers from before topic ids give the zero one
 
 
@@ -102,13 +107,7 @@ class Cluster:
         asked = self._admin.create_topics([NewTopic(topic, 1)], request_timeout=timeout_s, validate_only=True)
         if not (failure := asked[topic].exception()):
             return True
-        if failure.args[0].code() in (
-            KafkaError._TIMED_OUT,
-            KafkaError.REQUEST_TIMED_OUT,
-            KafkaError._TRANSPORT,
-        ):
-            raise failure
-        return bool(failure.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS)
+        return failure.args[0].code() in _REFUSALS_OF_A_NEW_TOPIC
 
     def setting(self, topic: str, name: str) -> str:
         resource = ConfigResource(ResourceType.TOPIC, topic)
