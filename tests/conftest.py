@@ -21,7 +21,7 @@ def pytest_configure(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     """More than there are cores, since the tests on Kafka mostly wait."""
-    return min(2 * os.cpu_count() + 1, 12)
+    return min(os.cpu_count() + 2, 12)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -29,7 +29,9 @@ def pytest_collection_modifyitems(items):
     """A module's own fixtures are set up in one process only. Slow tests start first, so none ends alone."""
     for item in items:
         definitions = (found[-1] for found in item._fixtureinfo.name2fixturedefs.values())
-        if any(definition.scope == "module" for definition in definitions):
+        if "three_brokers" in item.fixturenames:  # several trickles at once would swamp a small machine
+            item.add_marker(pytest.mark.xdist_group("three-brokers"))
+        elif any(definition.scope == "module" for definition in definitions):
             item.add_marker(pytest.mark.xdist_group(item.module.__name__))
     items.sort(key=lambda item: not {"broker", "maven"} & set(item.fixturenames))
 

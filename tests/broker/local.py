@@ -17,7 +17,7 @@ JAVA = ["java", "-Xmx768m", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaul
 # A test's broker lives for minutes, so the optimising compiler and the verifier cost more than they give.
 QUICK_JAVA = [*JAVA, "-Xmn96m", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData"]
 QUICK_JAVA += ["-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"]
-SESSION_TIMEOUT_MS = 2000
+SESSION_TIMEOUT_MS = 3000
 # Quick and strict: no waiting for more members, an eager log cleaner, and no topics by accident.
 SETTINGS = {
     "group.initial.rebalance.delay.ms": 0,

@@ -191,7 +191,10 @@ class Cluster:
         self._partitions[topic] = partitions = self.partitions(topic, timeout_s)
         if partitions != len(found):
             found = ask(partitions)
-        return {where.partition: offset.result().offset for where, offset in found.items()}
+        offsets = {where.partition: offset.result().offset for where, offset in found.items()}
+        if min(offsets.values(), default=0) < 0:  # a placeholder, which must not pass for an end
+            raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+        return offsets
 
     def _connect(self) -> str:
         started = time.monotonic()

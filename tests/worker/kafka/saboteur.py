@@ -51,7 +51,7 @@ def in_small_parts():
 
 def slow_takeover():
     original = Takeover.restore
-    Takeover.restore = lambda *arguments: time.sleep(3) or original(*arguments)
+    Takeover.restore = lambda *arguments: time.sleep(4) or original(*arguments)
 
 
 def fatal_request():

@@ -111,7 +111,7 @@ def test_a_rolling_update_rebuilds_nothing_and_each_worker_is_ready_with_every_p
 
 
 def test_a_restore_longer_than_the_poll_interval_does_not_cost_the_membership(busy):
-    worker = busy.start(*SMALL, "-X", "max.poll.interval.ms=2000", **sabotaged("slow-takeover"))
+    worker = busy.start(*SMALL, "-X", "max.poll.interval.ms=3000", **sabotaged("slow-takeover"))
     assert_undisturbed(busy)
     assert worker.log.count("Reading from these offsets") == 1
 
