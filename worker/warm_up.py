@@ -85,7 +85,9 @@ def _run_the_rest_of_the_store() -> None:
     for rule in ("random", "balanced"):
         pbv = miner.PBV(max_columns=512, rule=rule)
         pbv.extend_columns(lines)
-    pbv.extend_columns(lines._replace(baskets=basket_hashes(np.arange(lines.size) // 2)))
+    pbv.extend_columns(
+        lines._replace(baskets=basket_hashes(_NAMES.serials()[0] + np.arange(lines.size) // 2))
+    )
     window, control = miner.PBV.from_bytes(pbv.to_bytes()).window(), miner.Control(memory_bytes=30_000)
     miner.itemsets(
         window, min_count=1, accuracy="rough", where={"tag": "a"}, over=["items", "tag"], control=control

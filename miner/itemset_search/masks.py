@@ -220,7 +220,7 @@ def _enter_newcomer(masks: Masks, newcomer: int, its_hash: int, key: _Key) -> in
     while _differ(masks, min(masks.table[at(slot)], newcomer), newcomer, key.bits, key.spills):
         slot = (slot + 1) & last_slot
     masks.table[at(slot)] = twin = min(masks.table[at(slot)], newcomer)
-    return twin  # type: ignore[no-any-return]
+    return twin
 
 
 @step

@@ -74,7 +74,8 @@ class Pool(NamedTuple):
     def sized(cls, words: int, partners: Partners, counts: Int64s) -> "Pool":
         """The tables share up to half of the words by the first items' counts."""
         sizes = _MASK + partners.widths
-        shares = counts * min(1 / _TRANSACTIONS_A_SLOT, min(words // 2, _MOST_TABLE_WORDS) / (counts @ sizes))
+        affordable = min(words // 2, _MOST_TABLE_WORDS) / int(counts @ sizes)
+        shares = counts * min(1 / _TRANSACTIONS_A_SLOT, affordable)
         slots = 1 << np.minimum(np.log2(np.maximum(shares, 1)).astype(np.int64), partners.key_bits)
         tables = bounds_of(slots * sizes)
         pool = cls(

@@ -17,7 +17,7 @@ EMPTY, MISSING = -1, -2  # in place of a parent: the empty set, and a set that i
 _ALONE = 50_000  # below this many items in all sets, threads cost more than they save
 
 
-class _Table(NamedTuple):
+class _ByHash(NamedTuple):
     """Itemsets by hash. That is the sum of their items' hashes, so leaving one out is a subtraction."""
 
     slots: Int64s  # rows of (hash, itemset)
@@ -29,7 +29,7 @@ class _Table(NamedTuple):
 def parents_of(patterns: Patterns, query: Query) -> Int32s:
     """For each entry of `patterns.tokens`, the itemset that is its own without it."""
     slots, hashes = np.full((2 << patterns.size.bit_length(), 2), -1), np.empty(patterns.size, np.int64)
-    table, parents = _Table(slots, hashes, patterns.bounds, patterns.tokens), np.empty_like(patterns.tokens)
+    table, parents = _ByHash(slots, hashes, patterns.bounds, patterns.tokens), np.empty_like(patterns.tokens)
     _fill(table)
     brief = len(parents) < _ALONE
     threads = 1 if brief else query.threads
@@ -80,7 +80,7 @@ def with_all_subsets(patterns: Patterns, query: Query) -> tuple[Patterns, Int32s
 
 
 @kernel
-def _fill(table: _Table) -> None:
+def _fill(table: _ByHash) -> None:
     for itemset in range(len(table.hashes)):
         whole = 0
         for entry in range(table.bounds[itemset], table.bounds[itemset + 1]):
@@ -94,7 +94,7 @@ def _fill(table: _Table) -> None:
 
 
 @kernel
-def _link(table: _Table, share: tuple[int, int], parents: Int32s) -> None:
+def _link(table: _ByHash, share: tuple[int, int], parents: Int32s) -> None:
     for itemset in range(share[0], share[1]):
         _prefetch_subsets(table, min(itemset + 2, share[1] - 1))
         start, end = table.bounds[itemset], table.bounds[itemset + 1]
@@ -106,14 +106,14 @@ def _link(table: _Table, share: tuple[int, int], parents: Int32s) -> None:
 
 
 @step
-def _prefetch_subsets(table: _Table, itemset: int) -> None:
+def _prefetch_subsets(table: _ByHash, itemset: int) -> None:
     for entry in range(table.bounds[itemset], table.bounds[itemset + 1]):
         its_hash = table.hashes[itemset] - mix(table.tokens[at(entry)] + 1)
         prefetch(table.slots, 2 * (its_hash & (len(table.slots) - 1)))
 
 
 @step
-def _find_without(table: _Table, its_hash: int, start: int, end: int, left_out: int) -> int:
+def _find_without(table: _ByHash, its_hash: int, start: int, end: int, left_out: int) -> int:
     slot = its_hash & (len(table.slots) - 1)
     while table.slots[at(slot), 1] >= 0:
         other = table.slots[at(slot), 1]

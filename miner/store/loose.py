@@ -45,7 +45,7 @@ class Narrow(NamedTuple):
         if not len(self.rises):
             return np.full(size, self.base)
         rises = self.rises.repeat(self.repeats) if len(self.repeats) else self.rises
-        return np.add(rises[some], self.base, dtype=np.int64)
+        return np.add(rises[some], self.base, dtype=np.int64)  # type: ignore[no-any-return]
 
     def sum_before(self, place: int) -> int:
         return self.base * place + int(self.rises[:place].sum())

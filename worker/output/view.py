@@ -52,7 +52,7 @@ class _Column(NamedTuple):
     missing: str = ""
 
 
-class _Table(NamedTuple):
+class _Design(NamedTuple):
     title: str
     meaning: str
     pattern: Callable[[Row], list[list[str]]]
@@ -82,17 +82,17 @@ _CHANCES = [
     _Column("lift", "Lift", "How many times likelier that is than usual. 1 means no connection.", _times),
     _COUNT,
 ]
-_SETS = _Table("Items", "Items that are in one transaction together.", _items, [_COUNT, _SUPPORT])
+_SETS = _Design("Items", "Items that are in one transaction together.", _items, [_COUNT, _SUPPORT])
 _TABLES = {
     "itemsets": _SETS,
     "support": _SETS,
-    "rules": _Table(
+    "rules": _Design(
         "Rule",
         "Where the items before the arrow are, the one after it tends to be too. It need not be the cause.",
         lambda row: [row["antecedent"], row["consequent"]],
         _CHANCES,
     ),
-    "recommend": _Table(
+    "recommend": _Design(
         "Because → suggestion",
         "The basket's items that give the reason, and the item that they suggest.",
         lambda row: [row["because"], [row["item"]]],
@@ -108,13 +108,13 @@ _TABLES = {
             ),
         ]
     ),
-    "sequences": _Table(
+    "sequences": _Design(
         "Path",
         "Steps that one customer or visitor took in this order. Items with no arrow between came together.",
         lambda row: row["elements"],
         [_COUNT._replace(meaning="How many customers, visitors or sessions took this path."), _SUPPORT],
     ),
-    "funnel": _Table(
+    "funnel": _Design(
         "Step",
         "Each counts only after those above it.",
         _items,
@@ -126,7 +126,7 @@ _TABLES = {
             ),
         ],
     ),
-    "status": _Table(
+    "status": _Design(
         "Partition",
         "A partition of the input topic.",
         lambda row: [[str(row["partition"])]],
