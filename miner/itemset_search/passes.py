@@ -141,16 +141,21 @@ class Passes:
     def _gathered(self, root: _Root, partners: Partners, goal: Goal) -> list[Found] | None:
         """None if the range's transactions do not fit."""
         fitted: set[bool] = set()
+        paired, owners = partners.bits.any(axis=0), partners.first + np.arange(len(partners.widths))
+        paired[owners] |= partners.bits.any(axis=1)
+        cut = root._replace(ranks=np.where(np.append(paired, False)[root.ranks], root.ranks, np.int32(-1)))
 
         def add(pool: Pool, chunk: Columns) -> None:
-            fitted.add(projections.project(_transactions(root, chunk), partners, pool))
+            fitted.add(projections.project(_transactions(cut, chunk), partners, pool))
 
         words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS) + 64 * int(partners.widths.max() + 2)
-        counts = root.branch.counts[root.by_rank[partners.first :][: len(partners.widths)]]
+        counts = root.branch.counts[root.by_rank[owners]]
         pools = self._scan.fold(
             lambda: Pool.sized(words, partners, counts), add, until=lambda: False in fitted
         )
-        if False in fitted:
+        # A first item without partners was left out, since one transaction can stand for all of its own.
+        alone = Transactions.of_single(owners[~paired[owners]], counts[~paired[owners]])
+        if False in fitted or not projections.project(alone, partners, pools[0]):
             return None
         row_counts, place_counts = np.zeros((2, len(partners.widths)), np.int64)
         for pool in pools:

@@ -46,6 +46,11 @@ class Transactions(NamedTuple):
         size = _cut_down(chunk.bounds, chunk.items, rank_of_item, cut, np.empty(_LONG + 2, np.int64))
         return cut._replace(order=order[:size])
 
+    @classmethod
+    def of_single(cls, ranks: Int64s, weights: Int64s) -> "Transactions":
+        count = len(ranks)
+        return cls(np.arange(count + 1), ranks.astype(np.int32), weights, np.arange(count, dtype=np.int32))
+
 
 class Partners(NamedTuple):
     """By first item, counted from `first`."""
