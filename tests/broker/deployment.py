@@ -4,10 +4,11 @@ import json
 import signal
 import sys
 import uuid
+from contextlib import suppress
 from http.client import HTTPConnection
 from pathlib import Path
 
-from confluent_kafka import TopicPartition
+from confluent_kafka import KafkaException, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, ResourceType
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -177,9 +178,12 @@ class Deployment:
         consumer = self.connection.consumer(self.topics.group("ingest"), {})
         ends = self.cluster.ends(self.topics.input)
         asked = [TopicPartition(self.topics.input, number) for number in ends]
-        wait_until(
-            lambda: all(p.offset >= ends[p.partition] for p in consumer.committed(asked, 10)), "a checkpoint"
-        )
+
+        def committed():
+            with suppress(KafkaException):  # the group's coordinator may be moving
+                return all(place.offset >= ends[place.partition] for place in consumer.committed(asked, 10))
+
+        wait_until(committed, "a checkpoint")
         consumer.close()
         return ends
 
@@ -210,6 +214,7 @@ class Deployment:
         for worker in self.workers:
             worker.kill()
         self.client.close()
+        self.cluster = self.admin = self.producer = None  # each has threads, which live until it is freed
 
     def __enter__(self):
         return self

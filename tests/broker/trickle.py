@@ -21,6 +21,9 @@ class Trickle:
     def stop(self):
         with self._turn:
             self._stopped.set()
+            if self._producer is not None:
+                self._producer.purge()
+                self._producer = None
 
     @contextmanager
     def paused(self):
