@@ -1,5 +1,7 @@
 """What an undisturbed worker would answer, worked out from the input topic with no checkpoint in between."""
 
+import random
+
 from tests.asking import reply_from
 from tests.miner.strategies import shop
 from worker.checkpoints.format import Origin
@@ -24,9 +26,15 @@ QUESTIONS = (
 
 
 def transactions(count, seed=0):
+    """Their times have random fractions, so that a few thousand overflow the small budget."""
+    draw = random.Random(seed)
     baskets = enumerate(shop(count, seed, size=12), seed * 10**6)
     return [
-        {"items": basket, "timestamp": number, "sequence": number % 2999 if number % 3 else None}
+        {
+            "items": basket,
+            "timestamp": round(number + draw.random() * 0.99, 6),
+            "sequence": number % 2999 if number % 3 else None,
+        }
         for number, basket in baskets
     ]
 

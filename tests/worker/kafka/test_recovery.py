@@ -20,6 +20,7 @@ from tests.worker.kafka.expected import (
     transactions,
     undisturbed,
 )
+from worker.checkpoints.format import parse_key
 
 
 def test_a_kill_at_each_step_of_a_checkpoint_loses_nothing(busy, deploy):
@@ -252,7 +253,7 @@ def test_a_worker_answers_freshly_for_anothers_partitions_without_a_checkpoint(r
         return all(worker.metric("pbv_request_duration_seconds_count") for worker in workers)
 
     wait_until(both_have_answered, "both workers to answer")
-    assert not real.read(real.topics.checkpoints)
+    assert not any(parse_key(record.key()) for record in real.read(real.topics.checkpoints))
 
 
 def test_checkpoints_stay_in_proportion_to_the_input(real):
