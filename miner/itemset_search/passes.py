@@ -141,7 +141,7 @@ class Passes:
     def _gathered(self, root: _Root, partners: Partners, goal: Goal) -> list[Found] | None:
         """None if the range's transactions do not fit."""
         fitted: set[bool] = set()
-        paired, owners = partners.bits.any(axis=0), partners.first + np.arange(len(partners.widths))
+        paired, owners = partners.bits.max(axis=0) > 0, partners.first + np.arange(len(partners.widths))
         paired[owners] |= partners.bits.any(axis=1)
         cut = root._replace(ranks=np.where(np.append(paired, False)[root.ranks], root.ranks, np.int32(-1)))
 
