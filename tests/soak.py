@@ -153,6 +153,8 @@ class Load:
         for seed in count():
             time.sleep(0.3)
             with self.turn:
+                if self.deployment.producer is None:  # the soak has failed
+                    return
                 self.deployment.send([*transactions(150, seed), b"bad", b"bad", b"bad"])
                 request = json.dumps({"id": seed, "limit": 1, "timeout": "5m"})
                 self.deployment.put(self.deployment.topics.requests, request)

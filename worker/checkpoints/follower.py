@@ -43,6 +43,7 @@ class Follower:
                 else:
                     self._read(message)
                     self._advance(message.partition() or 0, (message.offset() or 0) + 1)
+                self._state.followed_to_the_end = self.has_caught_up(self.positions)
                 self._state.changed.notify_all()
         self._state.forget_overtaken()
 

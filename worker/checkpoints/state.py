@@ -33,11 +33,13 @@ class State:
         self.truncated: dict[int, tuple[Range, ...]] = {}
         self.field_flags: FieldFlags | None = None
         self.shares = Shares()
+        self.followed_to_the_end = True  # of the checkpoint topic
         self.checkpointed_at = 0.0
         self.checkpoints_lost = False  # the topic was deleted or cut short
         self._clock = clock
         self._ledgers: dict[int, Ledger] = {}
         self._ahead: Snapshot = {}
+        self._trusted: Snapshot = {}
         self._reached: dict[int, int] = {}
         self.see_ends(ends)
 
@@ -80,7 +82,7 @@ class State:
             self._ahead = {
                 partition: blocks
                 for partition, blocks in self._ahead.items()
-                if blocks[-1].stop > self.ledger(partition).end
+                if blocks[-1].stop > _stop(self._checkpointed(partition))
             }
 
     def note(self, note: Note) -> None:
@@ -125,7 +127,10 @@ class State:
 
     def position(self, partition: int) -> int:
         with self.changed:
-            return max(self._reached.get(partition, 0), self._followed_end(partition))
+            reached = max(self._reached.get(partition, 0), _stop(self._ahead.get(partition, ())))
+            if reached >= self.ledger(partition).end:
+                return reached
+            return max(reached, self._followed_end(partition))
 
     def wait_for(self, ends: dict[int, int], timeout_s: float) -> bool:
         with self.changed:
@@ -135,16 +140,30 @@ class State:
         return sorted(self.ends.keys() | self._ledgers.keys())
 
     def _blocks(self, partition: int) -> tuple[Block, ...]:
-        return self._leading(partition) or self.ledger(partition).blocks()
+        return self._leading(partition) or self._checkpointed(partition)
 
     def _leading(self, partition: int) -> tuple[Block, ...]:
         """Nothing if the ledger leads. It can pass our own PBV, as after this process was frozen."""
         own = pbv.blocks if (pbv := self.owned.get(partition)) is not None else ()
-        if own and own[-1].stop >= self._followed_end(partition):
+        ours = max(own, self._ahead.get(partition, ()), key=_stop)
+        if ours is own and _stop(own) >= self.ledger(partition).end:
+            self._trusted.pop(partition, None)
             return own
-        ahead = self._ahead.get(partition, ())
-        return ahead if ahead and ahead[-1].stop > self.ledger(partition).end else ()
+        return ours if _stop(ours) > _stop(self._checkpointed(partition)) else ()
+
+    def _checkpointed(self, partition: int) -> tuple[Block, ...]:
+        """The ledger's blocks, as they last were without a gap that may yet close.
+
+        The log cleaner can remove a block ahead of a slow follower, which comes to its successor only later.
+        """
+        blocks = self.ledger(partition).blocks()
+        if self.followed_to_the_end or not any(block.losses for block in blocks):
+            self._trusted[partition] = blocks
+        return self._trusted.get(partition, ())
 
     def _followed_end(self, partition: int) -> int:
-        ahead = self._ahead.get(partition)
-        return max(self.ledger(partition).end, ahead[-1].stop if ahead else 0)
+        return max(_stop(self._checkpointed(partition)), _stop(self._ahead.get(partition, ())))
+
+
+def _stop(blocks: tuple[Block, ...]) -> int:
+    return blocks[-1].stop if blocks else 0

@@ -8,7 +8,7 @@ import pytest
 import miner
 from miner.store.block import Block
 from tests.miner.test_pbv import stream
-from worker.checkpoints.format import Origin, parse_key
+from worker.checkpoints.format import Origin, encode, parse_key
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import Writer
 from worker.monitoring.metrics import Metrics
@@ -103,3 +103,18 @@ def test_what_is_superseded_gets_tombstoned():
     assert {parse_key(key)[0][1:3] for key, _ in filter(None, log)} <= {
         (block.start, block.stop) for block in owner.pbv.blocks if block.sealed
     } | {(start, stop) for start in range(480, 500) for stop in range(start, 501)}
+
+
+def test_a_gap_that_the_cleaner_left_ahead_of_a_slow_follower_shows_in_no_answer():
+    reader = Reader([])
+
+    def read(start, stop):
+        piece = Block.piece(0, (start, stop), COLUMNS.take(np.arange(start, stop)))
+        block_id, (value,) = encode(piece, reader.state.origin)
+        reader.ledger.read(block_id, 1, value)
+        return reader.state.position(0), sum(block.lost_offsets for block in reader.state.snapshot()[0])
+
+    reader.state.followed_to_the_end = False
+    assert [read(0, 10), read(20, 30), read(0, 25), read(40, 50)] == [(10, 0), (10, 0), (30, 0), (30, 0)]
+    reader.state.followed_to_the_end = True
+    assert read(50, 60) == (60, 10)
