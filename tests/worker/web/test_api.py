@@ -19,6 +19,7 @@ from types import SimpleNamespace
 import pytest
 import schemathesis
 from hypothesis import given, settings
+from schemathesis.core.parameters import ParameterLocation
 
 from schemas.limits import MAX_REQUEST_BYTES
 from schemas.request import Status
@@ -237,7 +238,7 @@ def test_schemathesis_finds_the_server_true_to_its_document(site, method, path):
         "positive_data_acceptance": {"expected-statuses": ["200", "400", "422", "504"]},
         "not_a_server_error": {"expected-statuses": ["2xx", "4xx", "504"]},
     }
-    generation = {"with-security-parameters": False}  # the token is sent below, whatever is generated
+    generation = {"with-security-parameters": False}
     config = schemathesis.Config.from_dict({"checks": checks, "generation": generation})
     operation = schemathesis.openapi.from_url(f"{site.url}openapi.json", config=config)[path][method]
     modes = schemathesis.GenerationMode
@@ -246,6 +247,7 @@ def test_schemathesis_finds_the_server_true_to_its_document(site, method, path):
         @given(operation.as_strategy(generation_mode=mode))
         @settings(max_examples=20)
         def check(case):
-            case.call_and_validate(headers={"Authorization": f"Bearer {site.token}"})
+            lacks_token = case.meta.is_negative_at(ParameterLocation.HEADER)
+            case.call_and_validate(headers={} if lacks_token else {"Authorization": f"Bearer {site.token}"})
 
         check()
