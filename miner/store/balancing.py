@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from miner.arrays import Floats, Int32s, Int64s
-from miner.intrinsics import highest_bit, prefetch
+from miner.arrays import Bytes, Floats, Int32s, Int64s
+from miner.intrinsics import highest_bit
 from miner.jit import at, kernel, mix, step
 from miner.store.columns import Columns
 from miner.store.dense import sorted_ranks
@@ -58,6 +58,7 @@ class _Features(NamedTuple):
     shift: int
     occurrences: NDArray[np.uint16]
     imbalances: Int32s
+    common: Bytes  # a bit for each slot that occurs often enough, since those stay in the cache
 
 
 def halve(columns: Columns, weights: Int64s, members: Int64s, level: int, seed: int) -> Balance:
@@ -75,6 +76,7 @@ def halve(columns: Columns, weights: Int64s, members: Int64s, level: int, seed: 
         return UNBALANCED if len(others) > 1 else Balance()
     features, least_support = _features(columns, paired)
     _count(features)
+    features = features._replace(common=np.packbits(features.occurrences >= _LEAST_COUNT, bitorder="little"))
     _walk(features, columns.offsets, paired, seed, np.empty(2 * _most_features(features), np.int64), weights)
     if 16 * (len(others) - 2) > len(paired):
         return UNBALANCED
@@ -94,7 +96,7 @@ def _features(columns: Columns, paired: Int64s) -> tuple[_Features, float]:
     bits = min(min(all_pairs, int(sizes @ (sizes - 1))).bit_length(), _MOST_SLOT_BITS) or 1
     multiplier, shift = (1, 0) if all_pairs < 1 << bits else (_GOLDEN, 64 - bits)
     slots = (1 << bits) + len(by_rank)
-    arrays = np.zeros(slots, np.uint16), np.zeros(slots, np.int32)
+    arrays = np.zeros(slots, np.uint16), np.zeros(slots, np.int32), np.empty(0, np.uint8)
     # An item that is often too rare for its basket to be paired has no balanced pairs to speak of.
     unpaired = np.arange(len(ranks)) - np.repeat(bounds[:-1], bounds[1:] - bounds[:-1]) >= _PAIRED
     often = np.bincount(ranks[unpaired], minlength=len(by_rank)) > counts[by_rank] / 10 + 2
@@ -162,8 +164,7 @@ def _list(features: _Features, column: int, slots: Int64s, filled: int) -> int:
     for rare in range(start + 1, min(stop, start + _PAIRED)):
         for common in range(start, rare):
             slots[at(filled)] = slot = _slot(features, ranks[at(common)], ranks[at(rare)])
-            prefetch(features.imbalances, slot)
-            filled += features.occurrences[at(slot)] >= _LEAST_COUNT
+            filled += features.common[at(slot >> 3)] >> (slot & 7) & 1
     return filled
 
 

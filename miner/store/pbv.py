@@ -32,7 +32,7 @@ from miner.times import Time, parse_time
 
 _BATCH = 1 << 16
 _TAIL_GROWTH = 3
-_MOST_UNSETTLED = 2
+_MOST_UNSETTLED = 8  # ranges that may wait to be sealed, so that ingest goes on during a compression
 _SIGNATURE = b"pbv2"
 _Saved = tuple[int | None, int | None, Schedule, Rule, int, list[bytes], list[str], dict[str, list[str]]]
 

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 import miner
 from miner.store.baskets import columns_of
 from miner.store.dense import DenseColumns
+from miner.store.dictionary import sorted_order
 from miner.store.integers import Coded
+from miner.store.names import Names
 from miner.store.stored import from_bytes, to_bytes
 from tests import naive
 from tests.miner.strategies import shop, window_of
@@ -170,3 +172,8 @@ def test_a_pickled_pbv_goes_on_as_the_original():
     assert content(feed(copy, columns)) == content(feed(original, columns))
     with pytest.raises(miner.InvalidInput, match="not all of them"):
         miner.PBV.from_bytes(original.to_bytes()[:-1])
+
+
+@given(st.lists(st.text("ab\0é", max_size=12), unique=True))
+def test_names_sort_by_their_bytes(texts):
+    assert [texts[place] for place in sorted_order(Names.of(texts))] == sorted(texts, key=str.encode)
