@@ -141,14 +141,17 @@ def _subsets(baskets):
 
 
 def event_ingest(_folder):
-    row = table("Ingest of events", "Records", "A second", "A loop that only calls `json.loads`", "Ratio")
+    row = table("Ingest of events", "Records", "The loop", "The worker", "Ratio", "In a budget of 16 MiB")
     with streaming.kafka() as deploy:
         for name, (flags, records) in shapes().items():
             with deploy() as source:
                 streaming.fill(source, records, RECORDS)
                 loads = streaming._peer(source, "loads", RECORDS)
-                ours = streaming._rate(deploy, source, *flags.split(" "))
-            row(name, round(ours), round(loads), times(ours / loads))
+                ours, tight = (
+                    streaming._rate(deploy, source, *flags.split(" "), *budget)
+                    for budget in (streaming.ROOMY, streaming.BUDGET)
+                )
+            row(name, round(loads), round(ours), times(ours / loads), times(tight / loads))
 
 
 def shapes():
