@@ -15,9 +15,7 @@ PARTITIONS = (1, 10, 100)
 
 
 def density(folder):
-    row = table(
-        "The least exact budget", "Data", "Parquet bytes", *(f"In {n} partitions" for n in PARTITIONS)
-    )
+    row = table("The least exact budget", "Data", "Parquet bytes", *(f"Partitions: {n}" for n in PARTITIONS))
     ratios = []
     for name in datasets.present(folder, SETS):
         whole = datasets.whole_baskets(folder, name)
