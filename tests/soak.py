@@ -28,6 +28,7 @@ from worker import Unavailable
 WORKERS = 3
 FAULTS_A_ROUND = 10
 PATIENCE_S = 180
+PAST_SEEDS = 1700  # later ones date their records in the future, where `status` tells the clock's time
 # Faults are dealt from a shuffled deck, so any 50 hold every kind.
 DECK = Counter(
     kill_worker=16,
@@ -155,7 +156,7 @@ class Load:
             with self.turn:
                 if self.deployment.producer is None:  # the soak has failed
                     return
-                self.deployment.send([*transactions(150, seed), b"bad", b"bad", b"bad"])
+                self.deployment.send([*transactions(150, seed % PAST_SEEDS), b"bad", b"bad", b"bad"])
                 request = json.dumps({"id": seed, "limit": 1, "timeout": "5m"})
                 self.deployment.put(self.deployment.topics.requests, request)
                 self.sent_before.append(150 * (seed + 1))
