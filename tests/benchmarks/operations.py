@@ -102,7 +102,7 @@ def _full(deployment, row):
 
 
 def _bytes_on_disk(deployment, topic):
-    return sum(path.stat().st_size for path in Path(deployment.folder).glob(f"logs/{topic}-*/*.log"))
+    return sum(path.stat().st_size for path in Path(deployment.folder).rglob(f"{topic}-*/*.log"))
 
 
 def _resident(worker, field="VmRSS"):
