@@ -40,7 +40,7 @@ SECTIONS = {
 }
 HEADINGS = {
     "closed": "Closed itemsets: from lists to objects, times the speed of PyFIM (the line)",
-    "sequences": "Sequences: times the speed of effspm's HTMiner (the line)",
+    "sequences": "Sequences: mining only, times the speed of effspm's HTMiner (the line)",
 }
 
 parser = argparse.ArgumentParser(description=__doc__)
