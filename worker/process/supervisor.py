@@ -3,6 +3,8 @@
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from typing import Protocol
 
 from miner.errors import Cancelled
@@ -61,4 +63,6 @@ class Supervisor:
                 loop.step()
         except Cancelled:
             done.wait()
-        loop.close()
+        # If closing takes too long, the work that it waits for is dropped. The next owner does that again.
+        with suppress(CancelledError):
+            loop.close()
