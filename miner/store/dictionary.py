@@ -51,8 +51,7 @@ class Dictionary(NamedTuple):
 
 def sorted_order(names: Names) -> Int64s:
     """By their bytes. The first eight settle most names, and sort much faster as a number than as text."""
-    heads = np.empty(names.size, np.int64)
-    _read_heads(names, np.append(names.text, np.zeros(_SLACK, np.uint8)), heads)
+    heads = names.first_words()
     order = heads.view(np.uint64).byteswap().argsort()
     same = np.append(heads[order[1:]] == heads[order[:-1]], False)
     if len(places := np.flatnonzero(same | np.roll(same, 1))):
@@ -66,13 +65,6 @@ def _order_as_text(names: Names) -> Int64s:
     buffers = [None, pa.py_buffer(bounds_of(names.lengths)), pa.py_buffer(names.text)]
     order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), names.size, buffers))
     return np.frombuffer(order.buffers()[1], np.int64, names.size)
-
-
-@kernel
-def _read_heads(names: Names, padded: Bytes, heads: Int64s) -> None:
-    for name, start in enumerate(names.starts):
-        half = 4 * min(names.stops[name] - start, 8)  # a shift by all 64 bits is undefined
-        heads[name] = load_word(padded, start) & ~(-1 << half << half)
 
 
 @kernel

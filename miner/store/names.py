@@ -107,6 +107,12 @@ class Names(NamedTuple):
         _hash_all(self, hashes)
         return hashes
 
+    def first_words(self) -> Int64s:
+        """Each name's first eight bytes, as a little-endian integer."""
+        words = np.empty(self.size, np.int64)
+        _read_first_words(self, words)
+        return words
+
     def serials(self) -> Int64s:
         """Hashes to which the number at a name's end is added, so that ids which count up store well."""
         stems, numbers = self._replace(stops=np.empty(self.size, np.int64)), np.empty(self.size, np.int64)
@@ -200,6 +206,12 @@ def _hash_all(names: Names, hashes: Int64s) -> None:
     for name in range(len(hashes)):
         length, low, high = _head(names, name)
         hashes[name] = _with_tail(mix(mix(length * _ODD + low) ^ high), names, name)
+
+
+@kernel
+def _read_first_words(names: Names, words: Int64s) -> None:
+    for name in range(len(words)):
+        words[name] = _word(names.text, names.starts[name], names.stops[name])
 
 
 @kernel
