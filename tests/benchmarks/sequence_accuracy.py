@@ -68,7 +68,7 @@ def measure(source, *, share=0.25, top=200, relabellings=40):
 
 def _columns(source):
     if isinstance(source, str | Path):
-        return read_spmf(Path(source).read_text("utf-8"), [], stated=True).columns()
+        return read_spmf(Path(source).read_text("utf-8"), [], stated=True).columns
     events = [(items, k + 1, n) for n, sequence in enumerate(source) for k, items in enumerate(sequence)]
     return columns_of(*zip(*events, strict=True))
 

@@ -25,7 +25,7 @@ def file_engine(path: Path, options: FileOptions) -> Iterator[Engine]:
         catalog = read_catalog(options.fields)
         transactions = read_with_progress(path, options)
         pbv = miner.PBV()
-        pbv.extend_columns(transactions.columns())
+        pbv.extend_columns(transactions.columns)
         source = Source({0: pbv.blocks}, transactions.has_times, catalog, transactions.fields.known)
         half_the_machine = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
         with Engine(source, Limits(memory_bytes=half_the_machine), compilations.clock) as engine:

@@ -10,10 +10,9 @@ import pyarrow.compute as pc
 
 from miner.arrays import Int64s
 from worker.errors import UsageError
-from worker.files.cells import Cells, Entries
+from worker.files.cells import Cells
 from worker.files.grid import Grid, Row
 from worker.files.headers import counts_up, widest_row
-from worker.files.items import Items
 from worker.files.layouts import Layout
 from worker.files.wording import listed, quoted
 
@@ -21,9 +20,11 @@ from worker.files.wording import listed, quoted
 _MANY_ROWS = 20
 
 
-def check_baskets(grid: Grid, items: Items, head: list[Row]) -> None:
-    """For a file with no flags and no header that is known as one."""
-    if sign := _other_reading(grid, items, head):
+def check_baskets(grid: Grid, items: Cells, head: list[Row], notes: list[str], *, stated: bool) -> None:
+    """For a file with no header that is known as one. `stated` is whether the user named the format."""
+    if stated and _starts_with_stranger(items):
+        notes.append(f"Read line {head[0].line} as a basket. Remove it if it is a title or header.")
+    if not stated and (sign := _other_reading(grid, items, head)):
         names = widest_row(head)
         raise UsageError(
             f"Cannot tell the file's layout: {sign}. Line {names.line} has {listed(names.cells)}. "
@@ -33,41 +34,38 @@ def check_baskets(grid: Grid, items: Items, head: list[Row]) -> None:
         )
 
 
-def starts_with_stranger(items: Items) -> bool:
-    """Whether there are other rows, and they hold none of the first row's cells."""
-    in_first = items.rows == items.rows.min(initial=len(items.written))
-    codes = items.cells.codes
-    return not in_first.all() and not np.isin(codes[in_first], codes[~in_first]).any()
-
-
-def check_single_items(grid: Grid, items: Entries, layout: Layout, basket_count: int) -> None:
+def check_single_items(items: Cells, layout: Layout, basket_count: int) -> None:
     """For a row per item, where an export with a list in each cell would pass for baskets of one."""
-    lists = items.cells.matching(r"(?s).*\S *[,;|] *\S.*|\[.*\]")
-    if len(lists) <= basket_count and 3 * lists.sum() > len(lists):
-        assert layout.items
-        example = int(lists.argmax())
-        raise UsageError(
-            f"Line {grid.lines[items.rows[example]]}: {layout.name(layout.items[0])} seems to hold a list, "
-            f"{quoted(items.cells[example])}. Give each item its own row or cell, or pass "
-            "--input-format long if that is one item."
+    lists = items.matching(r"(?s).*\S *[,;|] *\S.*|\[.*\]")
+    if layout.items and len(lists) <= basket_count and 3 * lists.sum() > len(lists):
+        items.refuse(
+            lists,
+            f"in {layout.name(layout.items[0])} seems to be a list. Give each item its own row or cell, or "
+            "pass --input-format long if that is one item.",
         )
 
 
-def _other_reading(grid: Grid, items: Items, head: list[Row]) -> str | None:
-    sizes = np.bincount(items.rows)
+def _starts_with_stranger(items: Cells) -> bool:
+    """Whether there are other rows, and they hold none of the first row's cells."""
+    in_first = items.lines == (items.lines.min() if len(items) else 0)
+    return not in_first.all() and not np.isin(items.codes[in_first], items.codes[~in_first]).any()
+
+
+def _other_reading(grid: Grid, items: Cells, head: list[Row]) -> str | None:
+    sizes = np.bincount(items.lines)
     sizes = sizes[sizes > 0]
     if sizes.max(initial=0) <= 1:
         return "no line has two cells, so it may need --delimiter, or --input-format fimi for spaces"
     if len(sizes) == 1:
         return "its only line may be a header"
-    if starts_with_stranger(items):
+    if _starts_with_stranger(items):
         return (
             f"{quoted(next(filter(None, head[0].cells)))} on line {head[0].line} occurs nowhere else, "
             "like a header, or a title that should be removed"
         )
     if counts_up(head[0]) and len(head[0].cells) == sizes.max():
         return "its first line counts the columns from 0, like a header that should be removed"
-    if 2 * items.cells.matching(r"(?i:[01](\.0)?|true|false|yes|no)").sum() > len(items.cells):
+    if 2 * items.matching(r"(?i:[01](\.0)?|true|false|yes|no)").sum() > len(items):
         return "most cells are marks such as 0 and 1"
     if len(head) > 3 and 2 * sum("" in row.cells[1:] for row in head) > len(head):
         return "most rows have gaps, as in a table with a header"
@@ -75,9 +73,9 @@ def _other_reading(grid: Grid, items: Items, head: list[Row]) -> str | None:
 
 
 def _first_column_apart(grid: Grid, sizes: Int64s) -> str | None:
-    start = next(place for place in range(len(grid.columns)) if len(grid.filled([place]).rows))
-    leading, others = grid.filled([start])[0], grid.filled(range(start + 1, len(grid.columns)))[0]
-    shared = leading.where(pc.is_in(leading.values, others.values)).mean() if len(leading) else 0
+    start = next(place for place in range(len(grid.columns)) if grid.cells(place))
+    leading, others = grid.cells(start), grid.cells(*range(start + 1, len(grid.columns)))
+    shared = leading.where(pc.is_in(leading.values, others.values)).mean()
     numbers = leading.matching(r"\d+(\.0)?").all()
     if np.bincount(sizes).max() >= 0.9 * len(sizes) and (shared < 0.2 or numbers):
         return "its rows are equally long, as in a table"

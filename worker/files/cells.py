@@ -1,8 +1,8 @@
 """Many short texts, held as the distinct ones and a code for each, so that each is examined once."""
 
 import unicodedata
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -10,20 +10,28 @@ import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int32s, Int64s
 from miner.host import TEXT, Array
+from worker.errors import UsageError
+from worker.files.wording import quoted
 
 
 @dataclass(frozen=True)
 class Cells:
-    """Cell i holds `values[codes[i]]`. The values are distinct, and an empty cell holds ""."""
+    """Cell i stands on line `lines[i]` and holds `values[codes[i]]`. A line may have any number of them.
 
+    The values are distinct, and none is empty or unused. `column` names them in an error.
+    """
+
+    lines: Int64s
     codes: Int32s
     values: Array
+    column: str = ""
 
     @classmethod
-    def of(cls, texts: Array) -> "Cells":
-        whole = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
-        encoded = whole.fill_null("").dictionary_encode()
-        return cls(encoded.indices.to_numpy(), encoded.dictionary.cast(TEXT))
+    def of(cls, lines: Int64s, texts: Array) -> "Cells":
+        """An empty or missing text is no cell."""
+        codes, values = encoded(texts)
+        cells = cls(lines, codes, values)
+        return cells.take(cells.where(pc.not_equal(values, "")))
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -31,33 +39,34 @@ class Cells:
     def __getitem__(self, index: int) -> str:
         return str(self.values[self.codes[index]].as_py())
 
-    @property
-    def filled(self) -> Bools:
-        return self.where(pc.not_equal(self.values, ""))
-
-    @property
-    def array(self) -> Array:
-        return pa.DictionaryArray.from_arrays(self.codes, self.values, safe=False)
-
     def where(self, test_of_values: Any) -> Bools:
-        return bools(test_of_values)[self.codes]
+        return np.asarray(test_of_values, np.bool_)[self.codes]
 
     def matching(self, pattern: str) -> Bools:
         return matches(self.values, pattern)[self.codes]
 
-    def take(self, chosen: Int64s | Bools) -> "Cells":
-        """The chosen cells, with only the values that they use."""
-        codes = self.codes[chosen]
-        used = np.bincount(codes, minlength=len(self.values)) > 0
-        return Cells((np.cumsum(used, dtype=np.int32) - 1)[codes], self.values.filter(used))
+    def refuse(self, bad: Bools, problem: str) -> None:
+        """If any cell is bad, the error gives the first one's line and text, and then the problem."""
+        if (cell := first(bad)) is not None:
+            column = f" in {self.column}" if self.column else ""
+            raise UsageError(f"Line {self.lines[cell]}: {quoted(self[cell])}{column} {problem}")
+
+    def take(self, chosen: Bools) -> "Cells":
+        if chosen.all():
+            return self
+        used = np.bincount(self.codes[chosen], minlength=len(self.values)) > 0
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes[chosen]]
+        return replace(self, lines=self.lines[chosen], codes=codes, values=self.values.filter(used))
+
+    def without(self, pattern: str) -> "Cells":
+        return self.take(~self.matching(pattern))
 
     def respelled(self, values: Array) -> "Cells":
         """The cells with a new spelling for each value. Values that become equal merge."""
-        merged = Cells.of(values)
-        return Cells(merged.codes[self.codes], merged.values)
-
-    def emptied(self, pattern: str) -> "Cells":
-        return self.respelled(pc.if_else(matches(self.values, pattern), "", self.values))
+        if values.equals(self.values):
+            return self
+        codes, values = encoded(values)
+        return replace(self, codes=codes[self.codes], values=values).without("")
 
     def tidied(self) -> "Cells":
         """`tidy` for every cell. Only text beyond ASCII needs Python."""
@@ -66,15 +75,26 @@ class Cells:
         tidied = pa.array(map(tidy, values.filter(foreign).to_pylist()), TEXT)
         return self.respelled(pc.replace_with_mask(values, foreign, tidied))
 
+    def counts_on(self, lines: Int64s) -> Int64s:
+        return np.bincount(self.lines, minlength=lines.max(initial=0) + 1)[lines]
 
-class Entries(NamedTuple):
-    """Cell i is in row `rows[i]`. A row may have any number of them."""
+    def codes_on(self, lines: Int64s) -> Int32s:
+        """For cells of one column: each line's code, or -1."""
+        codes = np.full(max(lines.max(initial=0), self.lines.max(initial=0)) + 1, -1, np.int32)
+        codes[self.lines] = self.codes
+        return codes[lines]
 
-    cells: Cells
-    rows: Int64s
+    def array_on(self, lines: Int64s) -> Array:
+        """For cells of one column: each line's text, or null."""
+        codes = self.codes_on(lines)
+        return pa.DictionaryArray.from_arrays(codes, self.values, mask=codes < 0, safe=False)
 
-    def take(self, chosen: Int64s | Bools) -> "Entries":
-        return Entries(self.cells.take(chosen), self.rows[chosen])
+
+def encoded(texts: Array) -> tuple[Int32s, Array]:
+    """A code for each text, and the distinct texts. A missing one counts as empty."""
+    whole = texts.combine_chunks() if isinstance(texts, pa.ChunkedArray) else texts
+    found = whole.fill_null("").dictionary_encode()
+    return found.indices.to_numpy(), found.dictionary.cast(TEXT)
 
 
 def tidy(text: str) -> str:
@@ -84,22 +104,14 @@ def tidy(text: str) -> str:
 
 def matches(texts: Array, pattern: str) -> Bools:
     """Which texts match as a whole."""
-    return bools(pc.match_substring_regex(texts, f"^(?:{pattern})$"))
+    return np.asarray(pc.match_substring_regex(texts, f"^(?:{pattern})$"), np.bool_)
 
 
-def bools(array: Any) -> Bools:
-    return np.asarray(array.to_numpy(zero_copy_only=False), np.bool_)
+def joined(*parts: Array, between: str = "") -> Array:
+    """Row by row. A part may be one text for all rows."""
+    typed = [pa.scalar(part, TEXT) if isinstance(part, str) else part for part in (*parts, between)]
+    return pc.binary_join_element_wise(*typed)
 
 
 def first(chosen: Bools) -> int | None:
     return int(chosen.argmax()) if chosen.any() else None
-
-
-def numbered(keys: Int64s) -> Int64s:
-    """Equal keys get one number, in order of first appearance."""
-    return np.asarray(pa.array(keys).dictionary_encode().indices, np.int64)
-
-
-def first_rows(numbers: Int64s) -> Int64s:
-    """Where each number that `numbered` gave first appears."""
-    return np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=-1))

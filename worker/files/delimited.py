@@ -48,7 +48,7 @@ def _regular(data: bytes, delimiter: str) -> Grid | None:
         # After a space, pyarrow takes a quote for part of the cell.
         spaced = b' "' in data and any(pc.any(pc.match_substring_regex(one, '^ +"')).as_py() for one in table)
         if table.num_rows == data.count(b"\n") + 1 and not spaced:
-            return Grid.of_table(table, named=False)
+            return Grid.of_table(table)
     return None
 
 

@@ -10,11 +10,15 @@ from worker.files.cells import tidy
 from worker.files.grid import Row
 from worker.files.wording import listed, quoted
 
+# The marks in a one-hot table's cells.
+PRESENT = r"(?i:1([.,]0+)?(e\+0+)?|true|yes|[tyx])"
+ABSENT = r"(?i:0([.,]0+)?(e\+0+)?|false|no|[fn?])"
+
+_MARK = re.compile(f"{PRESENT}|{ABSENT}|")
 # A title and details of the export may stand above the header.
 _DEEPEST = 30
 _ID = "(id|no|nr|num|number|key|code|ref)?"
 _NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
-_MARK = re.compile(r"[01]([.,]0+)?(e\+0+)?|true|false|yes|no|[tfynx?]|", re.IGNORECASE)
 
 
 class Role(Enum):

@@ -4,9 +4,7 @@ import unicodedata
 
 import pyarrow.compute as pc
 
-from miner.arrays import Int64s
-from worker.errors import UsageError
-from worker.files.cells import Cells, first, matches
+from worker.files.cells import Cells, matches
 from worker.files.wording import counted, quoted
 
 MISSING = r"NA|N/A|n/a|#N/A|<NA>|NaN|nan|NaT|NULL|null|None|\\N"
@@ -21,30 +19,27 @@ _MOST_COMPARED = 100_000
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014", "''\"\"--")
 
 
-def as_ids(cells: Cells, lines: Int64s) -> Cells:
+def as_ids(cells: Cells) -> Cells:
     """`17850.0` is `17850` in a column of whole numbers. `007` stays as it is."""
+    cells.refuse(
+        cells.matching(_SHORTENED),
+        "is an id that a spreadsheet has rounded, so different ids would merge. "
+        "Export the file again with that column formatted as text.",
+    )
+    problem = "is a spreadsheet's error, not a value. Correct or empty the cell."
+    cells.refuse(cells.matching(_FAILED_FORMULA), problem)
     values = cells.values
-    if (row := first(cells.matching(_SHORTENED))) is not None:
-        raise UsageError(
-            f"Line {lines[row]}: {quoted(cells[row])} is an id that a spreadsheet has rounded, so different "
-            "ids would merge. Export the file again with that column formatted as text."
-        )
-    if (row := first(cells.matching(_FAILED_FORMULA))) is not None:
-        raise UsageError(
-            f"Line {lines[row]}: {quoted(cells[row])} is a spreadsheet's error, not a value. "
-            "Correct or empty the cell."
-        )
     pointed = matches(values, _WHOLE)
     if not pointed.any() or (matches(values, r"\d+[.,]\d+") & ~pointed).any():
         return cells
-    if 2 * (pointed | matches(values, r"\d+|")).sum() <= len(values):
+    if 2 * (pointed | matches(values, r"\d+")).sum() <= len(values):
         return cells
     return cells.respelled(pc.replace_substring_regex(values, f"^{_WHOLE}$", r"\1"))
 
 
 def as_numbers(cells: Cells) -> Cells:
     """A decimal comma becomes a point, unless it may as well mark thousands."""
-    present = cells.emptied(MISSING)
+    present = cells.without(MISSING)
     return present.respelled(
         pc.replace_substring_regex(present.values, r"^(-?\d+),(\d\d?|\d{4,})$", r"\1.\2")
     )

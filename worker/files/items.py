@@ -1,7 +1,9 @@
-"""Takes the items out of a table's rows, in each of the three layouts."""
+"""Takes the items out of a table's rows, in each of the three layouts.
+
+With the items comes which rows are written: those that say something, though perhaps "no items".
+"""
 
 from collections.abc import Container
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,44 +11,35 @@ import pyarrow as pa
 from miner.arrays import Bools, Int64s
 from miner.host import TEXT
 from worker.errors import UsageError
+from worker.files.body import check_widths
 from worker.files.cells import Cells, first
 from worker.files.grid import Grid, Row
+from worker.files.headers import ABSENT, PRESENT
 from worker.files.ids import MISSING, as_ids, lookalikes
 from worker.files.layouts import Layout
 from worker.files.wording import listed, quoted
 
-_PRESENT = r"(?i:1([.,]0+)?(e\+0+)?|true|yes|[tyx])"
-_ABSENT = rf"(?i:0([.,]0+)?(e\+0+)?|false|no|[fn?]|{MISSING})"
+_ABSENT_OR_MISSING = f"{ABSENT}|(?i:{MISSING})"
 _QUANTITY = r"\d+([.,]\d+)?"
 
 
-class Items(NamedTuple):
-    """Item i is in row `rows[i]`. A row that is `written` says something, though perhaps "no items"."""
-
-    cells: Cells
-    rows: Int64s
-    written: Bools
-
-
-def named_items(grid: Grid, layout: Layout, notes: list[str]) -> Items:
+def named_items(grid: Grid, layout: Layout, notes: list[str]) -> tuple[Cells, Bools]:
     """Each cell is an item's name."""
-    cells, rows = grid.filled(layout.item_places(len(grid.columns)))
+    cells = grid.cells(*layout.item_places(len(grid.columns)))
     # An empty list is an empty basket, where an empty row is nothing.
-    written = (np.bincount(rows, minlength=len(grid)) > 0) | bool(
-        {*grid.list_places} & {*(layout.items or ())}
-    )
+    written = grid.has(cells) | any(place in grid.list_places for place in layout.items or ())
     missing = cells.matching(MISSING)
     if (example := first(missing)) is not None:
-        if layout.items is None and _is_padding(missing, rows):
+        if layout.items is None and _is_padding(missing, cells.lines):
             notes.append(f"Read {quoted(cells[example])} as an empty cell, since it pads the rows.")
-            cells, rows = cells.take(~missing), rows[~missing]
+            cells = cells.take(~missing)
         else:
-            notes.append(f"Read {quoted(cells[example])} on line {grid.lines[rows[example]]} as an item.")
+            notes.append(f"Read {quoted(cells[example])} on line {cells.lines[example]} as an item.")
     notes += lookalikes(cells)
-    return Items(as_ids(cells, grid.lines[rows]), rows, written)
+    return as_ids(cells), written
 
 
-def marked_items(grid: Grid, layout: Layout, notes: list[str], *, stated: bool) -> Items:
+def marked_items(grid: Grid, layout: Layout, notes: list[str], *, stated: bool) -> tuple[Cells, Bools]:
     """Each column is an item, and its cells say which rows have it.
 
     Quantities and columns of text pass only if the format is `stated`, since a row per item has them too.
@@ -55,41 +48,34 @@ def marked_items(grid: Grid, layout: Layout, notes: list[str], *, stated: bool) 
     holders: dict[str, Int64s] = {}
     others, written, has_zeros = [], np.zeros(len(grid), np.bool_), False
     for place in layout.item_places(len(layout.header.cells)):
-        cells, rows = grid.filled([place])
+        cells = grid.cells(place)
         if stated and _is_label(cells, len(grid)):
             others.append(layout.header.cells[place])
-        elif len(rows):
-            present = _present(cells, grid.lines[rows], layout.name(place), quantities=stated)
-            holders[_new_name(layout.header, place, holders)] = rows[present]
-            written[rows], has_zeros = True, has_zeros or not present.all()
+        elif len(cells):
+            present = _present(cells, layout.name(place), quantities=stated)
+            holders[_new_name(layout.header, place, holders)] = cells.lines[present]
+            written, has_zeros = written | grid.has(cells), has_zeros or not present.all()
     if others:
         notes.append(f"Read no items from {listed(others)}, where the cells are not marks or quantities.")
     if has_zeros:
         check_widths(grid, written, len(layout.header.cells))
-    codes = np.repeat(np.arange(len(holders), dtype=np.int32), [len(rows) for rows in holders.values()])
-    rows = np.concatenate([np.empty(0, np.int64), *holders.values()])
-    return Items(Cells(codes, pa.array(list(holders), TEXT)), rows, written)
+    holders = {name: lines for name, lines in holders.items() if len(lines)}
+    codes = np.repeat(np.arange(len(holders), dtype=np.int32), list(map(len, holders.values())))
+    lines = np.concatenate([np.empty(0, np.int64), *holders.values()])
+    return Cells(lines, codes, pa.array(list(holders), TEXT)), written
 
 
-def check_widths(grid: Grid, checked: Bools, needed: int) -> None:
-    if (row := first(checked & (grid.widths < needed))) is not None:
-        raise UsageError(
-            f"Line {grid.lines[row]} ends after column {grid.widths[row]}, but {needed} are needed. "
-            "Complete or remove the line."
-        )
-
-
-def _present(cells: Cells, lines: Int64s, name: str, *, quantities: bool) -> Bools:
-    absent = cells.matching(_ABSENT)
-    known = absent | cells.matching(f"{_PRESENT}|{_QUANTITY}" if quantities else _PRESENT)
+def _present(cells: Cells, name: str, *, quantities: bool) -> Bools:
+    absent = cells.matching(_ABSENT_OR_MISSING)
+    known = absent | cells.matching(f"{PRESENT}|{_QUANTITY}" if quantities else PRESENT)
     if (odd := first(~known)) is not None:
         flags = (
             ", or pass --input-format onehot to accept quantities and skip columns of text. If a row is one "
             "item, pass --basket-column and --item-column"
         )
         raise UsageError(
-            f"Line {lines[odd]}: {name} holds {quoted(cells[odd])}, but a one-hot cell is 1 or 0, true or "
-            f"false, or yes or no. Correct it{'' if quantities else flags}."
+            f"Line {cells.lines[odd]}: {name} holds {quoted(cells[odd])}, but a one-hot cell is 1 or 0, "
+            f"true or false, or yes or no. Correct it{'' if quantities else flags}."
         )
     return ~absent
 
@@ -106,14 +92,14 @@ def _new_name(header: Row, place: int, taken: Container[str]) -> str:
 
 def _is_label(cells: Cells, row_count: int) -> bool:
     """Whether a column holds text, or a different number in every row and never a zero."""
-    if len(cells.values) == row_count > 2 and not cells.matching(_ABSENT).any():
+    if len(cells.values) == row_count > 2 and not cells.matching(_ABSENT_OR_MISSING).any():
         return True
-    return len(cells) > 0 and not cells.matching(f"{_PRESENT}|{_ABSENT}|{_QUANTITY}").any()
+    return len(cells) > 0 and not cells.matching(f"{PRESENT}|{_ABSENT_OR_MISSING}|{_QUANTITY}").any()
 
 
-def _is_padding(missing: Bools, rows: Int64s) -> bool:
+def _is_padding(missing: Bools, lines: Int64s) -> bool:
     """Whether the missing cells come last in their rows, and make all rows equally long."""
-    order = np.argsort(rows, kind="stable")
-    missing, same_row = missing[order], np.diff(rows[order]) == 0
-    sizes = np.bincount(rows)
+    order = np.argsort(lines, kind="stable")
+    missing, same_row = missing[order], np.diff(lines[order]) == 0
+    sizes = np.bincount(lines)
     return not (missing[:-1] & ~missing[1:] & same_row).any() and len(set(sizes[sizes > 0].tolist())) == 1

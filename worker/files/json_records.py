@@ -9,7 +9,7 @@ import msgspec
 
 from schemas.limits import MAX_RECORD_BYTES
 from worker.errors import UsageError
-from worker.files.options import FileOptions
+from worker.files.options import TWINS, FileOptions
 from worker.files.transactions import JsonRecords
 from worker.files.wording import counted
 from worker.records.decoder import Decoder
@@ -61,11 +61,7 @@ def read_json(text: str, options: FileOptions, notes: list[str]) -> JsonRecords:
 
 def _paths(options: FileOptions) -> Fields:
     """The flags for columns name paths too."""
-    columns = {
-        "items": options.item_column,
-        "timestamp": options.time_column,
-        "sequence": options.sequence_column,
-    }
+    columns = {name: getattr(options, flag) for flag, name in TWINS.items()}
     given: dict[str, Any] = {name: path for name, path in columns.items() if path is not None}
     baskets = (*options.fields.baskets, *filter(None, options.basket_columns))
     return replace(options.fields, **given, baskets=tuple(dict.fromkeys(baskets)))

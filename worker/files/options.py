@@ -5,6 +5,9 @@ from enum import StrEnum
 
 from worker.records.fields import Fields
 
+# Each of the flags for a column, and its twin among the paths of `Fields`.
+TWINS = {"item_column": "items", "time_column": "timestamp", "sequence_column": "sequence"}
+
 
 class InputFormat(StrEnum):
     fimi = "fimi"

@@ -5,7 +5,8 @@ import pyarrow.parquet
 
 from miner.host import TEXT, Array, as_text
 from worker.errors import UsageError
-from worker.files.grid import Grid
+from worker.files.cells import tidy
+from worker.files.grid import Grid, Row
 from worker.files.source import check_size
 from worker.files.wording import quoted
 
@@ -30,7 +31,8 @@ def read_parquet(data: bytes) -> Grid:
     table = table.select(
         [at for at, name in enumerate(table.column_names) if not name.startswith(_PANDAS_INDEX)]
     )
-    return Grid.of_table(pa.Table.from_arrays(list(map(_readable, table)), table.column_names), named=True)
+    names = list(map(tidy, table.column_names))
+    return Grid.of_table(pa.Table.from_arrays(list(map(_readable, table)), names), Row(0, names))
 
 
 def _readable(column: Array) -> Array:

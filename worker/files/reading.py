@@ -13,7 +13,7 @@ from worker.files.grid import Grid
 from worker.files.headers import named_header
 from worker.files.json_records import read_json
 from worker.files.layouts import choose_layout
-from worker.files.options import FileOptions, InputFormat
+from worker.files.options import TWINS, FileOptions, InputFormat
 from worker.files.parquet import PARQUET_MARK, read_parquet
 from worker.files.rows import read_rows
 from worker.files.source import decode, read_bytes
@@ -89,7 +89,7 @@ def transactions_of(content: Content, options: FileOptions, notes: list[str]) ->
     else:
         read = read_fimi if content.format is InputFormat.fimi else read_spmf
         found = read(content.text, notes, stated=options.input_format is not None)
-    if not found.columns().size:
+    if not found.columns.size:
         raise _no_transactions()
     return found
 
@@ -115,11 +115,7 @@ def _from_grid(grid: Grid, delimiters: Sequence[str], options: FileOptions, note
 def _with_paths_as_columns(options: FileOptions, grid: Grid) -> FileOptions:
     """The flags for paths name columns too. One that fits none may be a worker's, from the environment."""
     fields, columns = options.fields, dict[str, Any]()
-    for flag, name in (
-        ("item_column", "items"),
-        ("time_column", "timestamp"),
-        ("sequence_column", "sequence"),
-    ):
+    for flag, name in TWINS.items():
         path = getattr(fields, name)
         is_given = path != getattr(Fields, name) and getattr(options, flag) is None
         if is_given and (not path or named_header(grid.head, [path])):
@@ -134,8 +130,10 @@ def _line_format(text: str, path: Path, options: FileOptions) -> InputFormat | N
         return None
     if by_suffix is InputFormat.jsonl or (not by_suffix and _JSON_START.match(sample)):
         return InputFormat.jsonl
-    if options.named_columns or by_suffix:
-        return None if options.named_columns else by_suffix
+    if options.named_columns:
+        return None
+    if by_suffix:
+        return by_suffix
     lines = [line for line in map(str.strip, sample.split("\n")) if line and line[0] not in "#%@"]
     if any(" -1 " in line and "," not in line for line in lines) or any(
         one.endswith(" -2") for one in lines[:1]

@@ -1,221 +1,151 @@
-"""Reads a grid's rows by its layout: their items, fields, times and ids. It refuses those that do not fit."""
+"""Reads a grid by its layout into the table of its rows' items, fields, times and ids."""
 
-import re
 from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from miner.arrays import Bools, Int64s
 from miner.durations import SECOND
-from miner.host import NO_TIME, TEXT, checked_numbers, values_of
+from miner.host import NO_TIME, TEXT, Array, checked_numbers, values_of
 from worker.errors import UsageError
 from worker.files import ambiguity
-from worker.files.cells import Cells, Entries, first, first_rows, numbered
+from worker.files.body import body_of, check_widths
+from worker.files.cells import Cells, first, joined
 from worker.files.dates import read_times
 from worker.files.grid import Grid
-from worker.files.headers import columns_found, is_number
+from worker.files.headers import columns_found
 from worker.files.ids import MISSING, as_ids, as_numbers
-from worker.files.items import Items, check_widths, marked_items, named_items
+from worker.files.items import marked_items, named_items
 from worker.files.layouts import Layout
 from worker.files.options import FileOptions, InputFormat
-from worker.files.transactions import Rows
+from worker.files.transactions import Rows, lists_of, numbered
 from worker.files.wording import counted, on_lines, quoted
 from worker.records.fields import Field, Fields
 
 _DAY = 86_400 * SECOND
-_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
-_FOOTER_ROWS = 10
 
 
 def read_rows(whole: Grid, layout: Layout, options: FileOptions, notes: list[str]) -> Rows:
     notes.append(layout.describe())
-    grid = data_rows(whole, layout, notes)
-    items = _items(grid, layout, options, notes)
+    grid, window_us = body_of(whole, layout, notes), options.fields.basket_window_us
+    if layout.format is InputFormat.onehot:
+        items, written = marked_items(grid, layout, notes, stated=options.input_format is not None)
+    else:
+        items, written = named_items(grid, layout, notes)
     if layout.header is None and layout.format is InputFormat.baskets:
-        if options.input_format is None:
-            ambiguity.check_baskets(grid, items, whole.head)
-        elif ambiguity.starts_with_stranger(items):
-            notes.append(f"Read line {whole.head[0].line} as a basket. Remove it if it is a title or header.")
+        ambiguity.check_baskets(grid, items, whole.head, notes, stated=options.input_format is not None)
     # Within a window, the NULL that a log has for no host is a host like any other, as it is on a topic.
-    missing = "" if options.fields.basket_window_us else MISSING
-    keys = [_ids(grid, place, missing) for place in layout.basket]
-    used = _used_rows(grid, layout, items, keys, notes)
-    grid, entries = grid.take(used), Entries(items.cells, (np.cumsum(used) - 1)[items.rows])
-    keys = [cells.take(used) for cells in keys]
-    baskets = _numbered_by(keys, layout, options.time_format) if keys else np.arange(len(grid))
+    ids = {place: as_ids(grid.cells(place).without("" if window_us else MISSING)) for place in layout.basket}
+    grid = grid.take(_used_rows(grid, layout, written, ids, notes))
+    keys = [_key(grid, cells, place == layout.time, options.time_format) for place, cells in ids.items()]
+    baskets = numbered(*keys) if keys else np.arange(len(grid))
     times = _times_if_sure(grid, layout, baskets, options, notes)
-    if window_us := options.fields.basket_window_us:
+    if window_us:
         if times is None:
             raise UsageError("--basket-window needs times. Pass --time-column.")
-        baskets = numbered(baskets * bool(keys) * len(grid) + numbered(times // window_us))
-    _check_baskets(grid, layout, entries, baskets, options, notes)
-    sequences = _sequences(grid, layout, baskets, notes)
-    stored = zip(layout.fields, options.fields.stored, strict=True)
-    values = tuple(_values(grid, place, one) for place, one in stored)
+        baskets = numbered(*keys, times // window_us)
+    _check_baskets(grid, layout, items, baskets, options, notes)
+
     paths = _paths(layout, options.fields, times is not None)
-    return Rows(
-        grid.lines,
-        entries,
-        notes,
-        times,
-        sequences,
-        baskets if paths.groups else None,
-        paths,
-        tuple(keys),
-        values,
-    )
+    table = {f"id {layout.path(place)}": cells.array_on(grid.lines) for place, cells in ids.items()}
+    if paths.groups:
+        table["basket"] = pa.array(baskets)
+    if times is not None:
+        table["time"] = pa.array(times, pa.timestamp("us"))
+    if layout.sequence is not None:
+        table["sequence"] = _sequences(grid, layout, layout.sequence, baskets, notes)
+    for place, field in zip(layout.fields, options.fields.stored, strict=True):
+        table[f"field {field.name}"] = _values(grid, place, field)
+    table |= {"line": pa.array(grid.lines), "item": lists_of(items, items.counts_on(grid.lines))}
+    return Rows(pa.record_batch(table), notes, paths)
 
 
-def data_rows(grid: Grid, layout: Layout, notes: list[str]) -> Grid:
-    """Those below the header, without the header again where files were joined, or totals at the end."""
-    names = layout.header.cells if layout.header else []
-    grid = grid.take(grid.lines > (layout.header.line if layout.header else 0))
-    unwanted = np.full(len(grid), bool(names))
-    for place, name in enumerate(names):
-        if unwanted.any():
-            cells = grid.cells(place)
-            unwanted &= cells.where(pc.equal(cells.values, name))
-    for line, row in reversed(grid.rows(max(len(grid) - _FOOTER_ROWS, 0), len(grid))):
-        if grid.list_places or not _is_footer(list(filter(None, row)), layout):
-            break
-        unwanted[grid.lines == line] = True
-    if (example := first(unwanted)) is not None:
-        count = counted(int(unwanted.sum()), "row")
-        notes.append(f"Left out {count} of headings, totals or remarks, from line {grid.lines[example]}.")
-    if names and layout.format is not InputFormat.baskets:
-        cells, rows = grid.take(~unwanted).filled(range(len(names), len(grid.columns)))
-        if len(rows):
-            raise UsageError(
-                f"Line {grid.lines[~unwanted][rows.min()]} has {quoted(cells[int(rows.argmin())])} beyond "
-                f"the header's {len(names)} columns. Put quotes around a cell that holds the delimiter. "
-                "If each row is a basket, pass --input-format baskets."
-            )
-    return grid.take(~unwanted)
-
-
-def _values(grid: Grid, place: int, field: Field) -> Entries:
-    """NA is a value, unless the values must be numbers."""
-    cells, rows = grid.filled([place])
-    cells = as_numbers(cells) if field.bins else as_ids(cells, grid.lines[rows])
-    entries = Entries(cells, rows).take(cells.filled)
-    if field.bins:
-        with on_lines(grid.lines[entries.rows]):
-            checked_numbers(values_of(entries.cells.array), field.name)
-    return entries
-
-
-def _is_footer(cells: list[str], layout: Layout) -> bool:
-    """In a basket per row, a lone word or phrase is an item. So it is in a table of one column."""
-    in_table = layout.format is not InputFormat.baskets and not (
-        layout.header and len(layout.header.cells) == 1
-    )
-    if _TOTAL.fullmatch(cells[0]) and all(map(is_number, cells[1:])):
-        return in_table or len(cells) > 1
-    if len(cells) > 1 or layout.header is None:
-        return False
-    return not any(map(str.isalnum, cells[0])) or (in_table and cells[0].count(" ") > 1)
-
-
-def _items(grid: Grid, layout: Layout, options: FileOptions, notes: list[str]) -> Items:
-    if layout.format is InputFormat.onehot:
-        return marked_items(grid, layout, notes, stated=options.input_format is not None)
-    return named_items(grid, layout, notes)
-
-
-def _used_rows(grid: Grid, layout: Layout, items: Items, keys: list[Cells], notes: list[str]) -> Bools:
+def _used_rows(grid: Grid, layout: Layout, written: Bools, ids: dict[int, Cells], notes: list[str]) -> Bools:
     """Those that are a transaction, or part of one."""
-    written = items.written.copy()
     others = (
         range(len(grid.columns)) if layout.items == () else (*layout.ignored, layout.time, layout.sequence)
     )
-    for place in (*layout.fields, *(() if keys else others)):
+    for place in (*layout.fields, *(() if ids else others)):
         if place is not None and not written.all():
-            written[grid.filled([place]).rows] = True
-    if not keys:
+            written = written | grid.has(grid.cells(place))
+    if not ids:
         return written
-    keyed: Bools = np.logical_or.reduce([cells.filled for cells in keys])
+    has_id = {place: grid.has(cells) for place, cells in ids.items()}
+    used: Bools = np.logical_or.reduce(list(has_id.values()))
     if layout.format is InputFormat.long:
-        check_widths(grid, keyed | written, max([*layout.basket, *layout.item_places(0)]) + 1)
-    if (row := first(written & ~keyed)) is not None:
+        check_widths(grid, used | written, max([*layout.basket, *layout.item_places(0)]) + 1)
+    if (row := first(written & ~used)) is not None:
         raise UsageError(
             f"Line {grid.lines[row]} has no value in {' or '.join(map(layout.name, layout.basket))}, so its "
             "basket is unknown. Fill it in, remove the line, or pass another --basket-column."
         )
-    for place, cells in zip(layout.basket, keys, strict=True):
-        if count := int((keyed & ~cells.filled).sum()):
-            notes.append(
-                f"Grouped {counted(count, 'row')} without {layout.name(place)} by the other columns."
-            )
-    return keyed
+    for place in ids:
+        if count := int((used & ~has_id[place]).sum()):
+            rows = counted(count, "row")
+            notes.append(f"Grouped {rows} without {layout.name(place)} by the other columns.")
+    return used
 
 
-def _numbered_by(keys: list[Cells], layout: Layout, time_format: str | None) -> Int64s:
+def _key(grid: Grid, ids: Cells, is_time: bool, time_format: str | None) -> Array:
     """Two spellings of one date are one key. Dates that cannot be read are compared as text."""
-    numbers = np.zeros(len(keys[0]), np.int64)
-    for place, cells in zip(layout.basket, keys, strict=True):
-        codes = cells.codes.astype(np.int64)
-        with suppress(UsageError):
-            codes = (
-                numbered(read_times(cells, codes, "", time_format).values) if place == layout.time else codes
-            )
-        numbers = numbered(numbers * len(cells.values) + codes)
-    return numbers
-
-
-def _ids(grid: Grid, place: int, missing: str = MISSING) -> Cells:
-    return as_ids(grid.cells(place).emptied(missing), grid.lines)
+    codes = ids.codes_on(grid.lines)
+    with suppress(UsageError):
+        if is_time:
+            return np.append(read_times(ids, time_format)[0], NO_TIME)[codes]
+    return codes
 
 
 def _check_baskets(
-    grid: Grid, layout: Layout, items: Entries, baskets: Int64s, options: FileOptions, notes: list[str]
+    grid: Grid, layout: Layout, items: Cells, baskets: Int64s, options: FileOptions, notes: list[str]
 ) -> None:
-    count = int(baskets.max(initial=-1)) + 1
-    if layout.items == () or not count:
+    sizes = np.bincount(baskets)
+    if layout.items == () or not len(sizes):
         return
-    if (
-        layout.format is InputFormat.long
-        and options.input_format is None
-        and "" not in options.basket_columns
-    ):
-        ambiguity.check_single_items(grid, items, layout, count)
-    if not len(items.rows):
+    if layout.format is InputFormat.long and not options.input_format and "" not in options.basket_columns:
+        ambiguity.check_single_items(items, layout, len(sizes))
+    if not len(items):
         found = f" {columns_found(layout.header)}" if layout.header else ""
         raise UsageError(f"No row has an item. Check --input-format and --item-column.{found}")
-    if (empty := np.bincount(baskets[items.rows], minlength=count) == 0).any():
-        line = grid.lines[empty[baskets]][0]
+    if (empty := np.bincount(baskets[grid.has(items)], minlength=len(sizes)) == 0).any():
+        count = counted(int(empty.sum()), "basket")
+        notes.append(f"Counted {count} without items, the first on line {grid.lines[empty[baskets]][0]}.")
+    if layout.time in layout.basket and not options.basket_columns and (rows := int(sizes[sizes > 1].sum())):
         notes.append(
-            f"Counted {counted(int(empty.sum()), 'basket')} without items, the first on line {line}."
-        )
-    if layout.time in layout.basket and not options.basket_columns and count < len(grid):
-        joined = int((np.bincount(baskets)[baskets] > 1).sum())
-        notes.append(
-            f"Joined {counted(joined, 'row')} with others of the same {layout.name(layout.basket[0])} and "
+            f"Joined {counted(rows, 'row')} with others of the same {layout.name(layout.basket[0])} and "
             "time, as one element. To keep the order of the rows, pass --basket-column ''."
         )
 
 
-def _sequences(grid: Grid, layout: Layout, baskets: Int64s, notes: list[str]) -> Cells | None:
-    """Each row gets its basket's."""
-    if layout.sequence is None:
-        return None
-    ids, name = _ids(grid, layout.sequence), layout.name(layout.sequence)
-    rows, telling = np.flatnonzero(ids.filled), first_rows(baskets)
-    telling[baskets[rows[::-1]]] = rows[::-1]
-    if (clash := first(ids.filled & (ids.codes != ids.codes[telling[baskets]]))) is not None:
-        other = int(telling[baskets[clash]])
+def _values(grid: Grid, place: int, field: Field) -> Array:
+    """NA is a value, unless the values must be numbers."""
+    cells = (as_numbers if field.bins else as_ids)(grid.cells(place))
+    lists = lists_of(cells, cells.counts_on(grid.lines))
+    if field.bins:
+        with on_lines(grid.lines):
+            checked_numbers(values_of(lists), field.name)
+    return lists
+
+
+def _sequences(grid: Grid, layout: Layout, place: int, baskets: Int64s, notes: list[str]) -> Array:
+    """Each row gets its basket's, which the first row that has one tells."""
+    ids, name = as_ids(grid.cells(place).without(MISSING)), layout.name(place)
+    codes = ids.codes_on(grid.lines)
+    telling = np.zeros(baskets.max(initial=-1) + 1, np.int64)  # line 0 has no cells
+    telling[baskets[codes >= 0][::-1]] = grid.lines[codes >= 0][::-1]
+    told = ids.array_on(telling[baskets])
+    if (clash := first((codes >= 0) & (codes != ids.codes_on(telling[baskets])))) is not None:
         raise UsageError(
-            f"Line {grid.lines[clash]} has {quoted(ids[clash])} in {name}, but line {grid.lines[other]} of "
-            f"the same basket has {quoted(ids[other])}. Correct it, add --basket-column {name}, or pass "
-            "another --sequence-column."
+            f"Line {grid.lines[clash]} has {quoted(ids.values[codes[clash]].as_py())} in {name}, but line "
+            f"{telling[baskets[clash]]} of the same basket has {quoted(told[clash].as_py())}. Correct it, "
+            f"add --basket-column {name}, or pass another --sequence-column."
         )
-    if alone := int((~ids.filled[telling]).sum()):
+    if alone := int((telling == 0).sum()):
         notes.append(f"Counted {counted(alone, 'basket')} without {name}, which no sequence holds.")
     if layout.time is None:
         notes.append("Sequences follow the order of the rows. To order them by time, pass --time-column.")
-    return ids.take(telling[baskets])
+    return told
 
 
 def _times_if_sure(
@@ -225,12 +155,8 @@ def _times_if_sure(
     try:
         return None if layout.time is None else _times(grid, layout, layout.time, baskets, options, notes)
     except UsageError as error:
-        if (
-            options.time_column
-            or options.time_format
-            or options.fields.basket_window_us
-            or layout.sequence is not None
-        ):
+        is_asked_for = options.time_column or options.time_format or options.fields.basket_window_us
+        if is_asked_for or layout.sequence is not None:
             raise
         notes.append(f"Read no times. {error}")
         return None
@@ -240,13 +166,13 @@ def _times(
     grid: Grid, layout: Layout, place: int, baskets: Int64s, options: FileOptions, notes: list[str]
 ) -> Int64s:
     """A row without one has the earliest of its basket."""
-    cells, name, pattern = grid.cells(place).emptied(MISSING), layout.name(place), options.time_format or ""
+    cells, name, pattern = grid.cells(place).without(MISSING), layout.name(place), options.time_format or ""
     if layout.clock is not None and (":" in pattern or "%" not in pattern):
-        parts = (one.values.take(one.codes) for one in (cells, grid.cells(layout.clock)))
-        both = pc.if_else(cells.filled, pc.binary_join_element_wise(*parts, pa.scalar(" ", TEXT)), "")
-        cells, name = Cells.of(both).tidied(), f"{name} and {layout.name(layout.clock)}"
-    times, spelling = read_times(cells, grid.lines, name, options.time_format)
-    earliest = np.full(len(grid), NO_TIME)
+        dates, clocks = (one.array_on(grid.lines).cast(TEXT) for one in (cells, grid.cells(layout.clock)))
+        cells = Cells.of(grid.lines, joined(dates, clocks.fill_null(""), between=" ")).tidied()
+        name += f" and {layout.name(layout.clock)}"
+    distinct, spelling = read_times(replace(cells, column=name), options.time_format)
+    times, earliest = np.append(distinct, NO_TIME)[cells.codes_on(grid.lines)], np.full(len(grid), NO_TIME)
     np.minimum.at(earliest, baskets, times)
     times = np.where(times == NO_TIME, earliest[baskets], times)
     if (untimed := first(times == NO_TIME)) is not None:

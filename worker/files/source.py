@@ -40,7 +40,7 @@ def check_size(size_bytes: int) -> None:
 def decode(data: bytes, encoding: str | None, notes: list[str]) -> str:
     """The text, without a byte-order mark and with every line ending in a line feed."""
     name = encoding or "UTF-8"
-    advice = "Pass its encoding, such as --encoding cp1252 (Windows) or --encoding utf-16."
+    advice = "Save it as UTF-8, or pass its encoding, such as --encoding cp1252 (Windows) or utf-16."
     try:
         text = data.decode(name)
     except LookupError:

@@ -78,7 +78,7 @@ def inspect_file(path: Path, options: FileOptions, given: Flags, kafka: Flags) -
             yield from (printable(f"The file cannot be read this way yet: {error}"), "")
     if found is not None:
         yield from (*map(printable, found.notes), "")
-        columns = found.columns()
+        columns = found.columns
         if columns.sequences.any() and not found.fields.groups and (columns.lengths <= 1).all():
             question = "sequences"
     name, has_rows = (

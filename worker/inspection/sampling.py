@@ -75,7 +75,7 @@ def sample_grid(grid: Grid) -> Sample:
     top = grid.names or headers.usual_header(grid.head) or headers.widest_row(grid.head)
     names = top.cells if top is grid.names or not headers.holds_data(top) else []
     sample = Sample()
-    for line, cells in grid.rows(0, SAMPLE_RECORDS + top.line):
+    for line, cells in grid.rows(grid.lines[: SAMPLE_RECORDS + top.line]):
         if line >= top.line + bool(names) and sample.size < SAMPLE_RECORDS:
             for place, cell in enumerate(cells):
                 is_named = place < len(names) and names[place] and names.count(names[place]) == 1

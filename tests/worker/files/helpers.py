@@ -31,7 +31,7 @@ def read(content: str | bytes, name: str = "sample.csv", layout: str | None = No
         path = Path(folder, name)
         path.write_bytes(content.encode() if isinstance(content, str) else content)
         found = read_file(path, options)
-    columns, records = found.columns(), records_of(found)
+    columns, records = found.columns, records_of(found)
     keys, sent = _as_received(records)
     expected = transactions(columns)
     assert transactions(sent) == transactions(_as_received(records_of(found, each_row=True))[1]) == expected

@@ -208,7 +208,7 @@ def test_a_dash_reads_standard_input_and_progress_reaches_the_end(monkeypatch: p
     content = LONG.encode()
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(content))))
     steps: list[float] = []
-    assert read_file(Path("-"), FileOptions(), steps.append).columns().size == 1
+    assert read_file(Path("-"), FileOptions(), steps.append).columns.size == 1
     assert (steps, steps[-1]) == (sorted(steps), 1)
 
 
