@@ -25,6 +25,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def json_text(value: object) -> str:
     """JSON escapes the control characters below the space, but terminals obey these others too."""
     text = msgspec.json.encode(value).decode()

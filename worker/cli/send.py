@@ -8,6 +8,7 @@ import typer
 
 from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
 from worker.cli.progress import note, progress_bar, read_with_progress
+from worker.text import counted
 
 EXAMPLE = """\
   pbv send baskets.csv
@@ -30,7 +31,7 @@ def send(
         with progress_bar("Sending") as progress:
             sent = client.send_records(records.pairs, lambda done: progress(done, records.size))
     noun = "record" if records.fields.groups else "transaction"
-    print(f"Sent {sent:,} {noun}{'s' * (sent != 1)} to {kafka.topic}.")
+    print(f"Sent {counted(sent, noun)} to {kafka.topic}.")
     if flags := [word for pair in records.fields.flags() for word in pair]:
         note(f"A worker reads them with: {shlex.join(flags)}")
     if fields.catalog:

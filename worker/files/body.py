@@ -12,7 +12,8 @@ from worker.files.grid import Grid
 from worker.files.headers import is_number
 from worker.files.layouts import Layout
 from worker.files.options import InputFormat
-from worker.files.wording import counted, quoted
+from worker.files.wording import quoted
+from worker.text import counted
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _FOOTER_ROWS = 10
@@ -22,6 +23,8 @@ def body_of(grid: Grid, layout: Layout, notes: list[str]) -> Grid:
     """The rows below the header, without the header again where files were joined, or totals at the end."""
     header_line, names = layout.header or (0, [])
     grid = grid.take(grid.lines > header_line)
+    if grid.list_places:  # no heading or remark is a list
+        return grid
     unwanted = np.full(len(grid), bool(names))
     for place, name in enumerate(names):
         if unwanted.any():
@@ -29,7 +32,7 @@ def body_of(grid: Grid, layout: Layout, notes: list[str]) -> Grid:
             same = cells.take(cells.where(pc.equal(cells.values, name)))
             unwanted &= grid.has(same) if name else ~grid.has(cells)
     for line, row in reversed(grid.rows(grid.lines[-_FOOTER_ROWS:])):
-        if grid.list_places or not _is_footer(list(filter(None, row)), layout):
+        if not _is_footer(list(filter(None, row)), layout):
             break
         unwanted[grid.lines == line] = True
     if (example := first(unwanted)) is not None:

@@ -40,10 +40,10 @@ class Cells:
         return str(self.values[self.codes[index]].as_py())
 
     def where(self, test_of_values: Any) -> Bools:
-        return np.asarray(test_of_values, np.bool_)[self.codes]
+        return np.asarray(test_of_values, np.bool_).take(self.codes)
 
     def matching(self, pattern: str) -> Bools:
-        return matches(self.values, pattern)[self.codes]
+        return self.where(matches(self.values, pattern))
 
     def refuse(self, bad: Bools, problem: str) -> None:
         """If any cell is bad, the error gives the first one's line and text, and then the problem."""
@@ -54,8 +54,9 @@ class Cells:
     def take(self, chosen: Bools) -> "Cells":
         if chosen.all():
             return self
-        used = np.bincount(self.codes[chosen], minlength=len(self.values)) > 0
-        codes = (np.cumsum(used, dtype=np.int32) - 1)[self.codes[chosen]]
+        codes = self.codes[chosen]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        codes = (np.cumsum(used, dtype=np.int32) - 1)[codes]
         return replace(self, lines=self.lines[chosen], codes=codes, values=self.values.filter(used))
 
     def without(self, pattern: str) -> "Cells":

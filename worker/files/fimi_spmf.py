@@ -46,11 +46,12 @@ def read_spmf(text: str, notes: list[str], *, stated: bool) -> Rows:
     opens = is_item & ~np.roll(is_item, 1)
     sequences = row_numbers(run_bounds(words.lines))[opens]
     seconds = np.arange(len(sequences)) - np.searchsorted(sequences, sequences) + 1
+    ids = pa.array(np.arange(sequences.max(initial=0) + 1) + 1).cast(TEXT)
     table = {
         "line": words.lines[opens],
         "item": lists_of(_named(words.take(is_item), text), np.bincount(np.cumsum(opens)[is_item] - 1)),
         "time": pa.array(seconds, pa.timestamp("s")).cast(pa.timestamp("us")),
-        "sequence": pa.array(sequences + 1).cast(TEXT).dictionary_encode(),
+        "sequence": pa.DictionaryArray.from_arrays(sequences, ids),
     }
     notes.append("Read as SPMF: a sequence per line, with element k at second k.")
     return Rows(pa.record_batch(table), notes)

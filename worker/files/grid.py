@@ -93,8 +93,15 @@ class Grid:
             lines.append(owners)
             pieces += getattr(texts := as_text(cells), "chunks", [texts])
         found = Cells.of(np.concatenate(lines), pa.chunked_array(pieces, TEXT))
-        return found.take(np.isin(found.lines, self.lines, kind="table")).tidied()
+        return found.take(_among(found.lines, self.lines)).tidied()
 
     def has(self, cells: Cells) -> Bools:
         """Which rows have one of the cells."""
-        return cells.counts_on(self.lines) > 0
+        return _among(self.lines, cells.lines)
+
+
+def _among(lines: Int64s, others: Int64s) -> Bools:
+    """As `np.isin`, which takes several times as long."""
+    is_other = np.zeros(max(lines.max(initial=0), others.max(initial=0)) + 1, np.bool_)
+    is_other[others] = True
+    return is_other.take(lines)

@@ -5,7 +5,8 @@ import unicodedata
 import pyarrow.compute as pc
 
 from worker.files.cells import Cells, matches
-from worker.files.wording import counted, quoted
+from worker.files.wording import quoted
+from worker.text import counted
 
 MISSING = r"NA|N/A|n/a|#N/A|<NA>|NaN|nan|NaT|NULL|null|None|\\N"
 

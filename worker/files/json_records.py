@@ -11,10 +11,9 @@ from schemas.limits import MAX_RECORD_BYTES
 from worker.errors import UsageError
 from worker.files.options import TWINS, FileOptions
 from worker.files.transactions import JsonRecords
-from worker.files.wording import counted
 from worker.records.decoder import Decoder
 from worker.records.fields import KEY, Fields
-from worker.text import printable
+from worker.text import counted, printable
 
 _SAMPLE = 1000
 _ARRAY_OF_RECORDS = re.compile(rb"\s*\[\s*[\[{]")

@@ -21,8 +21,9 @@ from worker.files.items import marked_items, named_items
 from worker.files.layouts import Layout
 from worker.files.options import FileOptions, InputFormat
 from worker.files.transactions import Rows, lists_of, numbered
-from worker.files.wording import counted, on_lines, quoted
+from worker.files.wording import on_lines, quoted
 from worker.records.fields import Field, Fields
+from worker.text import counted
 
 _DAY = 86_400 * SECOND
 

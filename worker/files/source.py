@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from worker.errors import UsageError
-from worker.files.wording import counted, quoted
+from worker.files.wording import quoted
+from worker.text import counted
 
 MAX_FILE_BYTES = 1 << 30
 

@@ -33,7 +33,3 @@ def on_lines(lines: Int64s) -> Iterator[None]:
         yield
     except BadRow as error:
         raise UsageError(f"Line {lines[error.row]} {error.problem}") from None
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -7,8 +7,9 @@ from typing import Any
 
 import typer
 
+from worker.output.facts import what_is_missing, what_was_counted
 from worker.output.pictures import history_lines, series_lines
-from worker.text import format_size, printable
+from worker.text import counted, format_size, printable
 
 Row = dict[str, Any]
 Columns = dict[str, Callable[[Row], str]]
@@ -23,11 +24,8 @@ def print_table(reply: dict[str, Any], total: int) -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     results, width = reply["results"], min(shutil.get_terminal_size().columns, 120)
     if reply["type"] == "status":
-        typer.echo(
-            "\n".join(
-                history_lines(results, "records" if reply.get("has_baskets") else "transactions", width)
-            )
-        )
+        unit = "records" if reply.get("has_baskets") else "transactions"
+        typer.echo("\n".join(history_lines(results, unit, width)))
         if reply.get("fields"):
             print()
             _print_rows(_FIELD_COLUMNS, reply["fields"])
@@ -61,19 +59,11 @@ def print_update(update: dict[str, Any]) -> None:
 
 
 def _summary(reply: dict[str, Any], count: int) -> str:
-    facts = [f"{count:,} result{'s' * (count != 1)}{' (the limit cut more)' * reply['truncated']}"]
-    facts.append(f"{reply['transactions']:,} transaction{'s' * (reply['transactions'] != 1)}")
-    for name, text in (
-        ("baseline_transactions", "{:,} in the baseline"),
-        ("sequences", "{:,} sequences"),
-        ("min_count", "min count {:,}"),
-        ("lost_offsets", "{:,} records lost"),
-        ("rejected", "{:,} records rejected"),
-        ("lag", "{:,} records not yet read"),
-    ):
-        if reply.get(name):
-            facts.append(text.format(reply[name]))
-    return " · ".join([*facts, f"{reply['elapsed_ms']:,} ms"])
+    results = counted(count, "result") + " (the limit cut more)" * reply["truncated"]
+    facts = [results, *what_was_counted(reply)]
+    if reply.get("min_count"):
+        facts.append(f"min count {reply['min_count']:,}")
+    return " · ".join([*facts, *what_is_missing(reply), f"{reply['elapsed_ms']:,} ms"])
 
 
 def _columns(reply: dict[str, Any]) -> Columns:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from miner.figures import Row, draw, percent
+from worker.output.facts import what_is_missing, what_was_counted
+from worker.text import counted
 
 
 class Heading(Struct):
@@ -83,7 +85,7 @@ _CHANCES = [
     _COUNT,
 ]
 _SETS = _Design("Items", "Items that are in one transaction together.", _items, [_COUNT, _SUPPORT])
-_TABLES = {
+_DESIGNS = {
     "itemsets": _SETS,
     "support": _SETS,
     "rules": _Design(
@@ -137,30 +139,24 @@ _TABLES = {
         ],
     ),
 }
-_FACTS = {
-    "baseline_transactions": "{:,} in the baseline",
-    "sequences": "{:,} sequences",
-    "rejected": "{:,} records rejected",
-    "lost_offsets": "{:,} records lost",
-    "lag": "{:,} records not yet read",
-}
 
 
 def view_of(reply: dict[str, Any]) -> View:
-    table, rows = _TABLES[reply["type"]], reply["results"]
+    design, rows = _DESIGNS[reply["type"]], reply["results"]
     base = reply.get("sequences") or reply["transactions"]
-    facts = [_counted(len(rows), "result"), _counted(reply["transactions"], "transaction")]
-    facts += [text.format(reply[name]) for name, text in _FACTS.items() if reply.get(name)]
     return View(
         exact=reply["exact"],
         truncated=reply["truncated"],
         threshold=reply["min_count"] / base if reply.get("min_count") and base else None,
-        facts=facts,
+        facts=[counted(len(rows), "result"), *what_was_counted(reply), *what_is_missing(reply)],
         notes=reply.get("notes", []),
         figure=draw(reply["type"], rows, reply["exact"]),
-        headings=[Heading(part.title, part.meaning) for part in (table, *table.columns)],  # type: ignore[attr-defined]
+        headings=[
+            Heading(design.title, design.meaning),
+            *(Heading(one.title, one.meaning) for one in design.columns),
+        ],
         lines=[
-            Line(table.pattern(row), [_cell(row, column, reply["exact"]) for column in table.columns])
+            Line(design.pattern(row), [_cell(row, column, reply["exact"]) for column in design.columns])
             for row in rows
         ],
     )
@@ -180,7 +176,3 @@ def _cell(row: Row, column: _Column, exact: bool) -> Cell:
         value,
         f"{column.spell(low)} to {column.spell(high)}" if has_bounds else "",
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -151,6 +151,10 @@ def test_parquet_may_hold_a_list_in_each_row_or_a_column_per_item() -> None:
     assert read(parquet(**marks, __index_level_0__=[5, 6, 7, 9])).baskets == BASKETS
 
 
+def test_a_list_that_holds_its_columns_name_is_no_repeated_header() -> None:
+    assert read(parquet(goods=[["goods", "tea"], ["goods"]])).baskets == [["goods", "tea"], ["goods"]]
+
+
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_needs_its_flag(encoding: str) -> None:
     assert "--encoding" in refusal(LONG.encode(encoding))
