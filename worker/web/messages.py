@@ -51,7 +51,7 @@ class ProblemReply(Struct):
 
 
 class About(Struct):
-    """name is the topic's or the file's. Only a stream grows, and can be watched."""
+    """name is the workers' or the file's. Only a stream grows, and can be watched."""
 
     name: str
     stream: bool

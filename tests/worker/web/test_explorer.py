@@ -134,6 +134,22 @@ def test_estimates_show_as_such_and_a_refusal_offers_its_remedy(page):
     expect(page.locator(".badge")).to_have_text("Exact")
 
 
+def test_a_support_that_is_too_low_can_be_left_to_the_worker(page):
+    show(page, support="0.0002")
+    page.get_by_role("button", name="Choose the support for me").click()
+    expect(page.locator(".badge")).to_have_text("Estimate")
+
+
+def test_estimated_rules_offer_the_unsure_ones_until_they_are_included(page):
+    offer = page.get_by_role("button", name="Include unsure ones")
+    show(page, view="rules", **NEWEST)
+    expect(offer).to_have_count(0)
+    show(page, view="rules")
+    offer.click()
+    expect(page.get_by_text("Rough results included")).to_be_visible()
+    expect(offer).to_have_count(0)
+
+
 def test_the_slider_moves_the_answer_by_keyboard_and_back_undoes_it(page):
     show(page, support="0.3", **NEWEST)
     before = patterns(page)

@@ -15,6 +15,8 @@ const VERDICTS = {
   ],
 };
 const MOST_RESULTS = 5000;
+// An estimate of these leaves out results that may not meet the request, unless it is rough.
+const HOLDING_BACK = ["rules", "compare"];
 
 export function verdict({ exact }) {
   const kind = exact ? "exact" : "estimate";
@@ -58,7 +60,10 @@ export function answerPanel(container, onpick) {
     replace,
     resort: () => shown && sortedBy !== current().sort && sort(),
     async show(view, request, signal) {
-      if (!view.lines.length) return replace(nothingFound(view.notes));
+      const mayHoldBack = !view.exact && HOLDING_BACK.includes(request.type) && request.accuracy !== "rough";
+      const roughly = (kind) =>
+        mayHoldBack && button("Include unsure ones", () => change({ accuracy: "rough" }), { kind });
+      if (!view.lines.length) return replace(nothingFound(view.notes, roughly("plain")));
       shown = view;
       const limit = Math.min(request.limit * 5, MOST_RESULTS);
       const more =
@@ -67,10 +72,7 @@ export function answerPanel(container, onpick) {
         button("Find more", () => change({ limit: String(limit) }), { kind: "link" });
       const exactly =
         !view.exact && button("Count exactly", () => change({ accuracy: "exact" }), { kind: "link" });
-      const heldBack = view.notes.some((note) => note.includes("held back"));
-      const roughly =
-        heldBack && button("Show the unsure ones too", () => change({ accuracy: "rough" }), { kind: "link" });
-      fill(facts, verdict(view), el("span", {}, view.facts.join(" · ")), more, exactly, roughly);
+      fill(facts, verdict(view), el("span", {}, view.facts.join(" · ")), more, exactly, roughly("link"));
       fill(
         notes,
         view.notes.map((note) => el("li", {}, note)),

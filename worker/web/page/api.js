@@ -5,7 +5,7 @@ import { current, hashOf } from "./address.js";
 const TOKEN = "pbv.token";
 
 /** An error reply, or `offline` if there was no reply at all. */
-export class Refusal extends Error {
+class Refusal extends Error {
   constructor(code, message) {
     super(message);
     this.code = code;

@@ -10,6 +10,7 @@ const REFUSALS = {
   too_coarse: [
     "That is too rare for the sample that was kept",
     [
+      AUTOMATIC, // which goes as low as the sample allows
       ["Read history again, exactly", { accuracy: "exact" }],
       ["Show rough results", { accuracy: "rough" }],
     ],
@@ -47,11 +48,7 @@ export function offers(choices = []) {
 export function refusal(error, retry) {
   if (error.code === "unauthorized") return signIn(retry);
   const [title, choices] = REFUSALS[error.code] ?? ["Something went wrong", []];
-  const lowest = error.code === "too_coarse" && error.message.match(/min_support ([\d.e-]*\d)/)?.[1];
-  const remedies = offers([
-    ...(lowest ? [["Use the lowest support that works", { support: lowest }]] : []),
-    ...choices,
-  ]);
+  const remedies = offers(choices);
   if (error.code === "invalid_request")
     remedies.push(button("Start this view afresh", () => go({ view: current().view })));
   else if (!remedies.length) remedies.push(button("Try again", retry));
@@ -59,7 +56,7 @@ export function refusal(error, retry) {
   return message("warning", title, error.code === "offline" ? OFFLINE : error.message, remedies);
 }
 
-export function nothingFound(notes) {
+export function nothingFound(notes, ...remedies) {
   const wider = offers([
     AUTOMATIC,
     ["Any items", { items: "", then: "", without: "" }],
@@ -70,6 +67,7 @@ export function nothingFound(notes) {
     "search",
     "Nothing was found",
     notes.length ? notes : "No pattern meets these conditions.",
+    remedies,
     wider,
   );
 }

@@ -15,6 +15,9 @@ export const source = {
   start: 0,
   stop: 0,
   timed: true,
+  live: false,
+  hasSequences: false,
+  exactAfter: -Infinity,
 };
 
 export async function readSource() {

@@ -1,6 +1,6 @@
 // Times and numbers as text. Times are milliseconds, and shown in UTC.
 
-export const SECOND = 1000;
+const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 export const DAY = 24 * HOUR;
