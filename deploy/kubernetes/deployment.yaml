@@ -54,10 +54,10 @@ spec:
           resources:
             requests:
               cpu: "1"
-              # 250 MiB + 1.5 x PBV_MEMORY
-              memory: 640Mi
+              # 280 MiB + 1.5 x PBV_MEMORY
+              memory: 664Mi
             limits:
-              # 500 MiB + 2 x PBV_MEMORY + PBV_QUERY_MEMORY
+              # 512 MiB + 2 x PBV_MEMORY + PBV_QUERY_MEMORY
               memory: 1536Mi
           ports:
             - {name: metrics, containerPort: 9464}

@@ -10,7 +10,7 @@ import typer
 from packaging.requirements import Requirement
 
 from tests.broker.deployment import ROOT
-from tests.deploy.files import DEPLOY, load, panels
+from tests.deploy.files import DEPLOY, documented, load, panels
 from worker.cli import app
 from worker.text import parse_size
 
@@ -23,8 +23,6 @@ POD_VARIABLES = {variable["name"]: variable["value"] for variable in CONTAINER["
 RUN = typer.main.get_command(app).commands["run"]
 SERVE = typer.main.get_command(app).commands["serve"]
 EXPLORER = load("kubernetes/explorer.yaml")["spec"]["template"]
-
-IDLE_BYTES, INGEST_FACTOR = 250 << 20, 1.5
 
 
 def compose_command():
@@ -63,11 +61,12 @@ def test_every_image_has_a_full_version():
     assert load("kubernetes/kustomization.yaml")["images"][0]["newTag"] == PROJECT["version"]
 
 
-def test_the_pins_satisfy_the_project_and_its_registry_extra():
+def test_the_pins_satisfy_the_project_and_its_extras_for_kafka():
     lines = [line for line in (DEPLOY / "requirements.txt").read_text().splitlines() if line[0] != "#"]
     assert all(re.fullmatch(r"[a-z0-9-]+==[\w.]+", line) for line in lines)
     pins = dict(line.split("==") for line in lines)
-    for needed in map(Requirement, PROJECT["dependencies"] + PROJECT["optional-dependencies"]["registry"]):
+    extras = PROJECT["optional-dependencies"]
+    for needed in map(Requirement, PROJECT["dependencies"] + extras["msk"] + extras["registry"]):
         assert pins[needed.name] in needed.specifier, needed
 
 
@@ -109,8 +108,11 @@ def test_the_pods_memory_follows_its_budget():
     request, limit = (
         parse_size(CONTAINER["resources"][kind]["memory"] + "B", kind) for kind in ("requests", "limits")
     )
-    assert request >= IDLE_BYTES + INGEST_FACTOR * memory
-    assert 2 * IDLE_BYTES + 2 * memory + queries <= limit < 2 << 30
+    idle = int(re.search(r"Idle \| About (\d+) MiB", (ROOT / "docs/operations.md").read_text())[1])
+    page = (ROOT / "docs/deployment.md").read_text()
+    assert (request, limit) == ((idle << 20) + 1.5 * memory, (512 << 20) + 2 * memory + queries)
+    assert re.search(rf"Request \| {idle} MiB .* {request >> 20:,} MiB", page)
+    assert re.search(rf"Limit \| 512 MiB .* {limit >> 20:,} MiB", page)
 
 
 def test_the_pod_fits_the_image_and_every_selector_finds_it():
@@ -133,6 +135,11 @@ def test_the_explorer_listens_on_its_port_and_takes_its_token_from_a_secret():
     assert "secretKeyRef" in variables["PBV_TOKEN"]["valueFrom"]
     assert variables["PBV_ADDRESS"]["value"] == f"0.0.0.0:{container['ports'][0]['containerPort']}"
     assert EXPLORER["metadata"]["labels"] != POD["metadata"]["labels"]
+
+
+def test_the_dashboard_shows_every_metric():
+    shown = " ".join(target["expr"] for panel in panels() for target in panel["targets"])
+    assert [name for name, *_ in documented("pbv_") if name not in shown] == []
 
 
 def test_the_dashboard_leads_with_compressions_latency_and_lag():
