@@ -5,6 +5,7 @@ from miner.questions.baselines import baseline_window
 from miner.scan.memory import memory_wanted
 from miner.search.control import thread_count
 from miner.store import format_1, stored
+from miner.store.arrow import TEXT, Array, as_text, is_list, names_of, numbers_of, values_of
 from miner.store.block import Block, Range, aligned_stop, cut, merge_point, merge_ranges
 from miner.store.budget import MIN_BYTES, MIN_COLUMNS, Budget
 from miner.store.catalog import Catalog
@@ -23,19 +24,7 @@ from miner.store.fields import ITEMS, check_field_name, field_values
 from miner.store.intervals import Interval
 from miner.store.names import Names
 from miner.store.schedules import compression_count
-from miner.store.tables import (
-    TEXT,
-    Array,
-    BadRow,
-    as_text,
-    catalog_of_table,
-    checked_numbers,
-    columns_of_table,
-    is_list,
-    names_of,
-    numbers_of,
-    values_of,
-)
+from miner.store.tables import BadRow, catalog_of_table, checked_numbers, columns_of_table
 from miner.store.time_columns import NO_TIME, each_time, times_of_numbers, times_of_texts
 from miner.store.values import Values, baskets_of, bin_edges, binned, columns_of_values
 
