@@ -21,7 +21,6 @@ _DRAWERS: dict[str, Callable[[Rows, bool], Figure]] = {
     "recommend": bars.recommendations,
     "status": bars.levels,
 }
-KINDS = frozenset(_DRAWERS)
 
 
 def draw(kind: str, rows: Rows, exact: bool) -> Figure:

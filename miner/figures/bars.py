@@ -15,7 +15,7 @@ from miner.figures.parts import (
     Rows,
     Trace,
     axis,
-    counted,
+    count_text,
     faint,
     figure,
     first_of,
@@ -37,7 +37,7 @@ _ESTIMATED = " These are estimates, and the whiskers are their 95% bounds."
 def counts(rows: Rows, exact: bool) -> Figure:
     shown = rows[:_MOST_LINES]
     names = [together(row["items"]) if "items" in row else together(row["elements"][0]) for row in shown]
-    details = [f"{percent(row['support'])} · {counted(row, exact)}" for row in shown]
+    details = [f"{percent(row['support'])} · {count_text(row, exact)}" for row in shown]
     supports = [row["support"] for row in shown]
     bar = _bars(names, details, supports, exact) | _whiskers(supports, list(map(support_bounds, shown)))
     return _lines(
@@ -67,7 +67,7 @@ def changes(rows: Rows, exact: bool) -> Figure:
     names = [together(row["items"]) for row in shown]
     before, after = ([row[name] for row in shown] for name in ("baseline_support", "support"))
     details = [
-        f"from {percent(row['baseline_support'])} to {percent(row['support'])} · {counted(row, exact)}"
+        f"from {percent(row['baseline_support'])} to {percent(row['support'])} · {count_text(row, exact)}"
         for row in shown
     ]
     colours = [RISING if new >= old else FALLING for old, new in zip(before, after, strict=True)]
@@ -85,7 +85,7 @@ def funnel(rows: Rows, exact: bool) -> Figure:
     first = max(rows[0]["count"], 1)
     reached = [row["count"] / first for row in rows]
     details = [
-        f"{counted(row, exact)} · {percent(share)} of the first step"
+        f"{count_text(row, exact)} · {percent(share)} of the first step"
         for row, share in zip(rows, reached, strict=True)
     ]
     bar = _bars(names, details, reached, exact)

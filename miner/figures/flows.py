@@ -10,7 +10,7 @@ from miner.figures.parts import (
     MUTED,
     Figure,
     Rows,
-    counted,
+    count_text,
     faint,
     figure,
     first_of,
@@ -56,7 +56,7 @@ def sequences(rows: Rows, exact: bool) -> Figure:
             "color": [faint(colours[name], 0.3 if exact else 0.16) for (_, name), _ in ribbons],
             "line": {"color": faint(MUTED, 0.55), "width": 0 if exact else 0.7},
             "label": [
-                f"<b>{label(' → '.join(map(together, row['elements'])))}</b><br>{counted(row, exact)}"
+                f"<b>{label(' → '.join(map(together, row['elements'])))}</b><br>{count_text(row, exact)}"
                 for row in patterns
             ],
             "hovertemplate": "%{label}<extra></extra>",

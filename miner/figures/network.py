@@ -12,7 +12,7 @@ from miner.figures.parts import (
     Figure,
     Rows,
     Trace,
-    counted,
+    count_text,
     faint,
     figure,
     first_of,
@@ -113,4 +113,4 @@ def _lines(segments: np.ndarray, counts: np.ndarray, exact: bool) -> list[Trace]
 
 def _described(rows: Rows, number: int, exact: bool) -> str:
     row = rows[number]
-    return f"<b>{label(together(row['items']))}</b><br>{percent(row['support'])} · {counted(row, exact)}"
+    return f"<b>{label(together(row['items']))}</b><br>{percent(row['support'])} · {count_text(row, exact)}"

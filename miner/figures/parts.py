@@ -72,7 +72,7 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if share >= 0.01 or not share else f"{share * 100:.2g}%"
 
 
-def counted(row: Row, exact: bool) -> str:
+def count_text(row: Row, exact: bool) -> str:
     if exact:
         return f"{row['count']:,}"
     return f"about {row['count']:,} ({row['count_low']:,} to {row['count_high']:,})"

@@ -1,9 +1,8 @@
 """Lays out a small graph, given as a symmetric matrix of weights. The same graph gets the same picture."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from miner.arrays import Floats, Int64s
 
 WIDTH_PX, HEIGHT_PX = 540, 460
 
@@ -12,7 +11,7 @@ _ROW_PX = 42  # a dot and the name under it
 _ROUNDS = 60
 
 
-def place(weights: Floats, name_lengths: NDArray[np.int64]) -> Floats:
+def place(weights: Floats, name_lengths: Int64s) -> Floats:
     """A point for each node, in pixels, with linked nodes close and no name on top of another."""
     points = _fit_distances(_distances(weights))
     half_sizes = np.stack([name_lengths * _LETTER_PX / 2 + 8, np.full(len(points), _ROW_PX / 2)], 1)

@@ -1,7 +1,5 @@
 """Supports over time, with their bounds as a band."""
 
-from itertools import cycle
-
 from miner.figures import bars
 from miner.figures.parts import (
     COLOURS,
@@ -10,7 +8,7 @@ from miner.figures.parts import (
     Rows,
     Trace,
     axis,
-    counted,
+    count_text,
     faint,
     figure,
     first_of,
@@ -26,7 +24,7 @@ _MOST_MARKERS = 45
 def supports(rows: Rows, exact: bool) -> Figure:
     if not any(row.get("series") for row in rows):
         return bars.counts(rows, exact)
-    shown = list(zip(rows[: len(COLOURS)], cycle(COLOURS)))
+    shown = list(zip(rows, COLOURS, strict=False))
     bands = [_band(row["series"], colour) for row, colour in shown if not exact]
     lines = [line for number, (row, colour) in enumerate(shown) for line in _lines(row, number, colour)]
     caption = "The share that holds it, step by step, in UTC."
@@ -45,7 +43,7 @@ def _lines(row: Row, number: int, colour: str) -> list[Trace]:
     """A dotted line through all steps, and a solid one over the exact ones. An empty step has no share."""
     series, name = row["series"], together(row["items"])
     texts = [
-        f"<b>{label(name)}</b><br>{percent(point['support'])} · {counted(point, point['exact'])} of "
+        f"<b>{label(name)}</b><br>{percent(point['support'])} · {count_text(point, point['exact'])} of "
         f"{point['transactions']:,}<br>from {str(point['from'])[:19].replace('T', ' ')}"
         for point in series
     ]

@@ -7,8 +7,9 @@ import plotly.graph_objects as go
 import pytest
 
 import miner
-from miner.figures import KINDS, draw, placing
+from miner.figures import draw, placing
 from miner.figures.parts import label
+from schemas.request import QUERIES
 from tests.worker.web import shop
 
 ORDERS = list(shop.orders(4000))
@@ -48,7 +49,7 @@ def test_a_label_reads_back_letter_for_letter():
     assert label("a\nb\u202e") == r"a\nb\u202e"
 
 
-@pytest.mark.parametrize("kind", sorted(KINDS))
+@pytest.mark.parametrize("kind", QUERIES)
 def test_no_results_make_an_empty_figure(kind):
     assert go.Figure(draw(kind, [], True)).data == ()
 

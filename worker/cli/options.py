@@ -151,12 +151,6 @@ class FieldOptions:
             given=frozenset(f"--{name}-field" for name in given),
         )
 
-    def refuse_without_file(self) -> None:
-        """A query cannot change how a worker reads its input. A variable may be meant for the worker."""
-        for name in ("basket_field", "basket_window", "field", "bins", "catalog"):
-            if getattr(self, name) and f"PBV_{name.upper()}" not in os.environ:
-                raise UsageError(f"--{name.replace('_', '-')} needs --file. For a topic, pass it to pbv run.")
-
 
 @dataclass(frozen=True)
 class FileFlags:
@@ -191,11 +185,21 @@ class FileFlags:
         return FileOptions(basket_columns=baskets, fields=fields, **given)
 
 
+def refuse_without_file(layout: FileFlags, fields: FieldOptions) -> None:
+    """A client cannot change how a worker reads its input. A variable may be meant for the worker."""
+    if layout != FileFlags():
+        raise UsageError("The flags that describe a file need --file.")
+    for name in ("basket_field", "basket_window", "field", "bins", "catalog"):
+        if getattr(fields, name) and f"PBV_{name.upper()}" not in os.environ:
+            raise UsageError(f"--{name.replace('_', '-')} needs --file. For a topic, pass it to pbv run.")
+
+
 def read_properties(path: Path) -> dict[str, str]:
     try:
         lines = enumerate(map(str.strip, path.read_text(encoding="utf-8-sig").splitlines()), 1)
     except (OSError, UnicodeError) as error:
-        raise UsageError(f"Cannot read {path}: {getattr(error, 'strerror', 'it is not UTF-8')}.") from None
+        reason = getattr(error, "strerror", "it is not UTF-8")
+        raise UsageError(f"Cannot read {path}: {reason}. Name a text file of KEY=VALUE lines.") from None
     return dict(
         _property(line, f"Line {n} of {path}") for n, line in lines if line and not line.startswith("#")
     )

@@ -6,9 +6,8 @@ from typing import Annotated, Any, Literal
 import typer
 
 from schemas.request import QUERIES
-from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag
+from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag, refuse_without_file
 from worker.cli.request_flags import RequestFlags, command_line, in_flag_names, read_flags
-from worker.errors import UsageError
 from worker.output.printing import Format, check_destination, print_answer, print_reply
 from worker.output.table import SHOWN_ROWS
 
@@ -51,10 +50,8 @@ def query(
 
             answer = answer_from_file(file, layout.options(fields.fields()), {"type": type, **asked})
             print_answer(answer, format, most_rows, command)
-        elif layout != FileFlags():
-            raise UsageError("The flags that describe a file need --file.")
         else:
-            fields.refuse_without_file()
+            refuse_without_file(layout, fields)
             with kafka.client() as client:
                 reply = client.query(type, **asked)
             print_reply(reply, format, most_rows, command)

@@ -43,7 +43,7 @@ class WorkerOptions:
         str | None, setting("--memory", "The PBV's budget.", metavar="SIZE", show_default=_DEFAULT_MEMORY)
     ] = None
     max_columns: Annotated[
-        int | None, setting("--max-columns", "Budget in columns, as the paper does.", min=1)
+        int | None, setting("--max-columns", "A budget in stored transactions, in place of --memory.", min=1)
     ] = None
     schedule: Annotated[Schedule, setting("--schedule", "What is compressed when the budget is full.")] = (
         "tilted"
@@ -123,27 +123,27 @@ def _settings(
 ) -> Settings:
     if options.memory and options.max_columns:
         raise UsageError("--memory and --max-columns are two ways to set one budget. Give only one.")
-    fields.fields().check_paths()
+    paths = fields.fields()
+    paths.check_paths()
+    memory_bytes = parse_size(options.memory or _DEFAULT_MEMORY, "--memory")
     own_topics = kafka.request_topic, kafka.reply_topic, options.checkpoint_topic, options.dead_letter_topic
     return Settings(
         connection=Connection(kafka.bootstrap_servers, kafka.properties()),
         topics=Topics(kafka.topic, kafka.name, *own_topics),
-        fields=fields.fields(),
+        fields=paths,
         schema_registry=registry.properties(),
-        memory_bytes=parse_size(options.memory or _DEFAULT_MEMORY, "--memory"),
+        memory_bytes=memory_bytes,
         max_columns=options.max_columns,
         schedule=options.schedule,
         rule=options.rule,
         allow_changed_fields=options.allow_changed_fields,
         metrics_address=parse_address(options.metrics_address, "--metrics-address"),
-        limits=_limits(options),
+        limits=_limits(options, memory_bytes),
     )
 
 
-def _limits(options: WorkerOptions) -> Limits:
-    memory_bytes = max(
-        2 * parse_size(options.memory or _DEFAULT_MEMORY, "--memory"), LEAST_DEFAULT_MEMORY_BYTES
-    )
+def _limits(options: WorkerOptions, budget_bytes: int) -> Limits:
+    memory_bytes = max(2 * budget_bytes, LEAST_DEFAULT_MEMORY_BYTES)
     if options.query_memory:
         memory_bytes = parse_size(options.query_memory, "--query-memory")
     if memory_bytes < _LEAST_QUERY_MEMORY_BYTES:

@@ -9,9 +9,9 @@ from typing import Annotated
 
 import typer
 
-from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag, setting
+from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag, refuse_without_file, setting
 from worker.cli.request_flags import command_line
-from worker.errors import UsageError, WorkerError
+from worker.errors import WorkerError
 from worker.text import parse_address
 
 DEFAULT_ADDRESS = "127.0.0.1:9465"
@@ -41,12 +41,10 @@ def serve(
     from worker.web.relay import Relay
     from worker.web.server import Site
 
-    if not file and layout != FileFlags():
-        raise UsageError("The flags that describe a file need --file.")
-    site, command = (
-        Site(parse_address(address, "--address"), token),
-        partial(command_line, list(_data_flags(context))),
-    )
+    if not file:
+        refuse_without_file(layout, fields)
+    site = Site(parse_address(address, "--address"), token)
+    command = partial(command_line, list(_data_flags(context)))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         if file:

@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime, timedelta
 from http.client import HTTPConnection
 from itertools import islice
@@ -123,9 +123,9 @@ def _stream(address: str, now: datetime) -> None:
 
 
 def _show_metrics(port: int) -> None:
-    http = HTTPConnection("127.0.0.1", port, timeout=10)
-    http.request("GET", "/metrics")
-    families = text_string_to_metric_families(http.getresponse().read().decode())
+    with closing(HTTPConnection("127.0.0.1", port, timeout=10)) as http:
+        http.request("GET", "/metrics")
+        families = text_string_to_metric_families(http.getresponse().read().decode())
     samples = [sample for family in families for sample in family.samples]
 
     def total(name: str) -> float:

@@ -47,11 +47,8 @@ def list_(kafka: KafkaOptions, format: Format = "table") -> None:
         print_json(reply)
         return
     for watch in reply["results"]:
-        print(
-            printable(
-                shlex.join([watch["name"], "--every", str(watch["every"]), *to_flags(watch["request"])])
-            )
-        )
+        arguments = [watch["name"], "--every", str(watch["every"]), *to_flags(watch["request"])]
+        print(printable(shlex.join(arguments)))
     if not reply["results"]:
         print("There are no watches. Add one with `pbv watch add`.")
 

@@ -1,1 +1,1 @@
-"""A generated shop, and the tour that `pbv demo` gives of it."""
+"""Generated data: a shop for `pbv demo` and the Compose stack, and files for the walk-throughs."""

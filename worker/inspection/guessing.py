@@ -2,7 +2,10 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import islice, pairwise
+
+import numpy as np
 
 from miner.host import ITEMS, each_time
 from miner.times import DATE_AND_CLOCK, DATE_ORDERS, midnight, parse_time
@@ -38,6 +41,7 @@ def guess_fields(sample: Sample, is_table: bool = False) -> Fields:
     ]
     baskets: list[Sampled | None] = []
     lists = [one for one in rest if one.is_list and not _is_measure(one)]
+    # In turn: a list of items, a line of an order, an event, and rows that come in runs. A log has no items.
     if items := _named(lists, Role.ITEM.fits) or _best(lists, lambda one: len(one.counts)):
         baskets = [_named(whole, Role.BASKET.fits)] if not is_table else []
     elif items := _named(singles, Role.ITEM.fits):
@@ -123,20 +127,14 @@ def _in_runs(paths: list[Sampled], items: Sampled | None) -> Sampled | None:
 def _holds_times(one: Sampled, in_any_order: bool) -> bool:
     """A number is a time only under a name that says so, since an id can look like one."""
     texts = list(islice(one.counts, 50))
-    if (
-        re.fullmatch(r"[\d.]{1,22}", texts[0])
-        and texts[0].count(".") < 2
-        and not _TIME.fullmatch(key(one.path))
-    ):
+    is_number = re.fullmatch(r"[\d.]{1,22}", texts[0]) and texts[0].count(".") < 2
+    if is_number and not _TIME.fullmatch(key(one.path)):
         return False
-    read = _date_in_any_order if in_any_order else parse_time
-    return all(int(time) in _RECENT for time in each_time(texts, read))
+    times = each_time(texts, parse_time)
+    for order in DATE_ORDERS if in_any_order else ():
+        times = np.minimum(times, each_time(texts, partial(_day_of, order=order)))
+    return all(time in _RECENT for time in times.tolist())
 
 
-def _date_in_any_order(text: str) -> int:
-    date = found["date"] if (found := re.match(DATE_AND_CLOCK, text)) else ""
-    readers = (
-        lambda _: parse_time(text),
-        *(lambda _, order=order: midnight(date, order) for order in DATE_ORDERS),
-    )
-    return min(int(each_time([text], read)[0]) for read in readers)
+def _day_of(text: str, order: str) -> int:
+    return midnight(found["date"] if (found := re.match(DATE_AND_CLOCK, text)) else "", order)

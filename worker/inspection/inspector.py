@@ -67,11 +67,10 @@ def inspect_file(path: Path, options: FileOptions, given: Flags, kafka: Flags) -
         if not fields.items and not fields.stored:
             yield _NOTHING_FITS
             return
-        options, flags = (
-            _by_columns(fields, sample, options)
-            if content.grid
-            else (replace(options, fields=fields), fields.flags())
-        )
+        if content.grid:
+            options, flags = _by_columns(fields, sample, options)
+        else:
+            options, flags = replace(options, fields=fields), fields.flags()
         try:
             found = transactions_of(content, options, notes)
         except UsageError as error:
@@ -81,16 +80,11 @@ def inspect_file(path: Path, options: FileOptions, given: Flags, kafka: Flags) -
         columns = found.columns
         if columns.sequences.any() and not found.fields.groups and (columns.lengths <= 1).all():
             question = "sequences"
-    name, has_rows = (
-        str(path) if str(path)[:1] != "-" or str(path) == "-" else f"./{path}",
-        bool(flags and content.grid),
-    )
+    # A name that starts with a dash would pass for a flag.
+    name = f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
     yield from ("This probably fits:", command(["query", question, "--file", name], [*given, *flags]))
-    yield from (
-        "",
-        "Or, through Kafka:",
-        command(["send", name, *["--each-row"] * has_rows], [*kafka, *given, *flags]),
-    )
+    send = ["send", name, "--each-row"] if flags and content.grid else ["send", name]
+    yield from ("", "Or, through Kafka:", command(send, [*kafka, *given, *flags]))
     if found is not None:
         yield command(["run"], [*kafka, *(found.fields.flags() if flags else ())])
 
@@ -108,11 +102,9 @@ def _whole_baskets(content: Content, options: FileOptions, notes: list[str]) -> 
 
 
 def _sample(content: Content) -> Sample:
-    return (
-        sample_grid(content.grid)
-        if content.grid
-        else sample_json(json_values(content.text)[0][:SAMPLE_RECORDS])
-    )
+    if content.grid:
+        return sample_grid(content.grid)
+    return sample_json(json_values(content.text)[0][:SAMPLE_RECORDS])
 
 
 def _by_columns(fields: Fields, sample: Sample, options: FileOptions) -> tuple[FileOptions, Flags]:
@@ -124,5 +116,5 @@ def _by_columns(fields: Fields, sample: Sample, options: FileOptions) -> tuple[F
         (flag, path) for flag, path in (("--time-column", time), ("--sequence-column", sequence)) if path
     ]
     stored = Fields(stored=fields.stored)
-    columns = {"item_column": fields.items, "time_column": time, "sequence_column": sequence}
-    return replace(options, basket_columns=baskets, fields=stored, **columns), named + stored.flags()  # type: ignore[arg-type]
+    options = replace(options, item_column=fields.items, time_column=time, sequence_column=sequence)
+    return replace(options, basket_columns=baskets, fields=stored), named + stored.flags()
