@@ -25,6 +25,11 @@ ROOT = Path(__file__).parents[2]
 PBV = [sys.executable, "-m", "worker"]
 
 
+def _until_done(ask, what):
+    """Asks again if Kafka refuses, as it does while a leader moves."""
+    wait_until(lambda: not any(future.exception() for future in ask().values()), what)
+
+
 class WorkerProcess:
     def __init__(self, command, log_path, launch, env=None):
         self.port, self._log_path = free_port(), log_path
@@ -107,7 +112,7 @@ class Deployment:
             ConfigEntry(*entry, incremental_operation=AlterConfigOpType.SET) for entry in settings.items()
         ]
         resource = ConfigResource(ResourceType.TOPIC, topic, incremental_configs=entries)
-        self.admin.incremental_alter_configs([resource])[resource].result()
+        _until_done(lambda: self.admin.incremental_alter_configs([resource]), f"{topic} to be configured")
 
     def ends(self):
         return self.cluster.ends(self.topics.input)
@@ -197,8 +202,7 @@ class Deployment:
         """Deletes the input's records before these offsets, or all of them."""
         offsets = before or self.cluster.ends(self.topics.input)
         doomed = [TopicPartition(self.topics.input, number, offset) for number, offset in offsets.items()]
-        for future in self.admin.delete_records(doomed).values():
-            future.result()
+        _until_done(lambda: self.admin.delete_records(doomed), "the input to be deleted")
 
     def _quick_groups(self):
         """These only save waiting for a group to notice that a worker has come or gone."""
