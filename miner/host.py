@@ -10,11 +10,11 @@ from miner.store.block import Block, Range, aligned_stop, cut, merge_point, merg
 from miner.store.budget import MIN_BYTES, MIN_COLUMNS, Budget
 from miner.store.catalog import Catalog
 from miner.store.columns import (
+    NO_COLUMNS,
     NO_SEQUENCE,
     Columns,
     Parts,
     basket_hashes,
-    join,
     sequence_hashes,
     transactions,
 )
@@ -32,6 +32,7 @@ __all__ = [
     "ITEMS",
     "MIN_BYTES",
     "MIN_COLUMNS",
+    "NO_COLUMNS",
     "NO_SEQUENCE",
     "NO_TIME",
     "TEXT",
@@ -68,7 +69,6 @@ __all__ = [
     "field_values",
     "format_1",
     "is_list",
-    "join",
     "memory_wanted",
     "merge_point",
     "merge_ranges",

@@ -82,6 +82,19 @@ def copy_chunk(_context: Any, target: Any, _to: Any, source: Any, _start: Any) -
 
 
 @_operation
+def add_chunk(_context: Any, target: Any, _to: Any, source: Any, _start: Any, _value: Any) -> Any:
+    """`target[to:to + CHUNK] = source[start:start + CHUNK] + value` on int32 arrays, in one vector."""
+
+    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        write = builder.bitcast(_address(context, builder, target, *args[:2]), _CHUNK.as_pointer())
+        read = builder.bitcast(_address(context, builder, source, *args[2:4]), _CHUNK.as_pointer())
+        sums = builder.add(builder.load(read, align=4), _repeated(builder, _CHUNK, args[4]))
+        builder.store(sums, write, align=4)
+
+    return numba.void(target, numba.int64, source, numba.int64, numba.int32), emit
+
+
+@_operation
 def fill_chunk(_context: Any, target: Any, _to: Any, _value: Any) -> Any:
     """`target[to:to + CHUNK] = value` on an int32 array, as one vector move."""
 

@@ -5,18 +5,15 @@ from itertools import combinations
 
 import numpy as np
 
-from miner.store.columns import join
+from miner.store import block as stored
 
 
 def columns_in(window):
     """The stored columns of the window's interval, in order of partition and offset."""
-    parts = []
-    for block in window.blocks:
-        columns = block.columns.unpack()
-        places = zip(columns.times.tolist(), columns.offsets.tolist(), strict=True)
-        inside = [window.low <= (time, block.partition, offset) < window.high for time, offset in places]
-        parts.append(columns.take(np.flatnonzero(inside)))
-    return join(parts)
+    columns = stored.columns_in(window.blocks)
+    partitions = [block.partition for block in window.blocks for _ in range(block.columns.size)]
+    places = zip(columns.times.tolist(), partitions, columns.offsets.tolist(), strict=True)
+    return columns.take(np.flatnonzero([window.low <= place < window.high for place in places]))
 
 
 def weighted(window):

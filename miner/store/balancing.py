@@ -3,6 +3,8 @@
 A feature is an item, or a pair of items, that occurs a few times among the columns being halved. Its
 imbalance is how often it was kept less how often it was dropped: the error that the halving adds to its
 count. Each choice goes to the column whose features are further behind, and only a tie is left to a coin.
+Further sweeps make each choice again, now that all the others are known. They are spent on halvings of few
+columns, which one sweep balances worst.
 
 Turning every coin over turns every choice over, and that run is as likely. So each column is still kept with
 probability ½, and every count stays unbiased. The idea is that of EASE (Brönnimann et al., KDD 2003).
@@ -12,21 +14,21 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from miner.arrays import Bytes, Floats, Int32s, Int64s
-from miner.intrinsics import highest_bit
+from miner.arrays import Bools, Bytes, Int32s, Int64s, bounds_of
+from miner.intrinsics import CHUNK, add_chunk, popcount
 from miner.jit import at, kernel, mix, step
 from miner.store.columns import Columns
-from miner.store.dense import sorted_ranks
+from miner.store.ids import combined
 
 _LEAST_COUNT = 4
 _PAIRED = 24  # only this many of a basket's commonest items form pairs, which bounds the cost of a huge one
+_MOST_PAIRS = _PAIRED * (_PAIRED - 1) // 2
 _MOST_SLOT_BITS = 22
-_GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
+_MOST_SWEEPS, _COLUMNS_SWEPT = 4, 1 << 15
+_BATCH = 4096
 _FITTED = 100  # so many of the commonest features show where the imbalance levels off
-_CLASSES = 17
-_MARGIN = 1.25  # features differ in their ceilings, so bounds from the mean one would miss too often
+_IMBALANCE, _COUNT = range(2)
 
 
 class Balance(NamedTuple):
@@ -48,17 +50,24 @@ class Balance(NamedTuple):
 UNBALANCED = Balance(math.inf, math.inf, 1.0)
 
 
-class _Features(NamedTuple):
-    """Pairs are hashed to the first slots, and the items, by rank, follow them."""
+class _Halving(NamedTuple):
+    """A sealed block lists each column's items commonest first, so the first ones form the pairs."""
 
     bounds: Int64s
-    ranks: Int32s
-    pair_slots: int
-    multiplier: int
-    shift: int
-    occurrences: NDArray[np.uint16]
-    imbalances: Int32s
-    common: Bytes  # a bit for each slot that occurs often enough, since those stay in the cache
+    items: Int32s
+    paired: Int64s  # the columns, of which each two make a choice
+    hashes: Int32s  # by item, or 0 if it is no feature. A pair's slot is the sum of its items' hashes
+    last_slot: int
+    leaders: Int32s  # scratch, for the hashes of a column's items
+    slots: Int32s  # scratch, for its pairs
+
+
+class _Features(NamedTuple):
+    """An item is feature `item`. The pairs that occur often enough follow, in the order of their slots."""
+
+    index: Int64s  # for each 32 slots: a bit for each that is a feature, and above those, the first's number
+    tallies: Int32s  # by feature, its imbalance and its count
+    listed: Int32s  # scratch, for the features of two columns
 
 
 def halve(columns: Columns, weights: Int64s, members: Int64s, level: int, seed: int) -> Balance:
@@ -74,62 +83,58 @@ def halve(columns: Columns, weights: Int64s, members: Int64s, level: int, seed: 
     _toss(columns.offsets, others, seed, weights)
     if not len(paired):
         return UNBALANCED if len(others) > 1 else Balance()
-    features, least_support = _features(columns, paired)
-    _count(features)
-    features = features._replace(common=np.packbits(features.occurrences >= _LEAST_COUNT, bitorder="little"))
-    _walk(features, columns.offsets, paired, seed, np.empty(2 * _most_features(features), np.int64), weights)
+    counts = columns.item_counts(np.bincount(paired, minlength=columns.size))
+    halving = _halving(columns, paired, counts >= _LEAST_COUNT)
+    features, unpaired = _features(halving)
+    keeps_first = np.empty(len(paired) // 2, np.bool_)
+    _toss_ties(columns.offsets[paired[1::2]], seed, keeps_first)
+    for sweep in range(min(max(_COLUMNS_SWEPT // len(paired), 1), _MOST_SWEEPS)):
+        _sweep(halving, features, sweep > 0, keeps_first)
+    weights[paired[::2]], weights[paired[1::2]] = 2 * weight * keeps_first, 2 * weight * ~keeps_first
     if 16 * (len(others) - 2) > len(paired):
         return UNBALANCED
-    sides = slice(features.pair_slots, None), slice(features.pair_slots)
-    items, pairs = (_ceiling(features.occurrences[side], features.imbalances[side]) for side in sides)
-    return Balance(items * weight**2, pairs * weight**2, least_support)
-
-
-def _features(columns: Columns, paired: Int64s) -> tuple[_Features, float]:
-    owners = np.full(columns.size, -1)
-    owners[paired] = np.arange(len(paired))
-    counts = columns.item_counts((owners >= 0).astype(np.int64))
-    by_rank = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts >= _LEAST_COUNT)]
-    bounds, ranks = sorted_ranks(columns, by_rank, owners, len(paired))
-    sizes = np.minimum(bounds[1:] - bounds[:-1], _PAIRED)
-    all_pairs = len(by_rank) * (len(by_rank) - 1) // 2
-    bits = min(min(all_pairs, int(sizes @ (sizes - 1))).bit_length(), _MOST_SLOT_BITS) or 1
-    multiplier, shift = (1, 0) if all_pairs < 1 << bits else (_GOLDEN, 64 - bits)
-    slots = (1 << bits) + len(by_rank)
-    arrays = np.zeros(slots, np.uint16), np.zeros(slots, np.int32), np.empty(0, np.uint8)
+    items, pairs = map(_ceiling, np.split(features.tallies, [len(counts)]))
     # An item that is often too rare for its basket to be paired has no balanced pairs to speak of.
-    unpaired = np.arange(len(ranks)) - np.repeat(bounds[:-1], bounds[1:] - bounds[:-1]) >= _PAIRED
-    often = np.bincount(ranks[unpaired], minlength=len(by_rank)) > counts[by_rank] / 10 + 2
-    least_support = counts[by_rank][often].max(initial=0) / len(paired)
-    return _Features(bounds, ranks, 1 << bits, multiplier, shift, *arrays), float(least_support)
+    least_support = counts[unpaired > counts / 10 + 2].max(initial=0) / len(paired)
+    return Balance(items * weight**2, pairs * weight**2, float(least_support))
 
 
-def _most_features(features: _Features) -> int:
-    return int(np.diff(features.bounds).max()) + _PAIRED * _PAIRED // 2
+def _halving(columns: Columns, paired: Int64s, is_feature: Bools) -> _Halving:
+    lengths = columns.lengths[paired]
+    sizes, items = np.minimum(lengths, _PAIRED), int(np.count_nonzero(is_feature))
+    bits = min(min(16 * items * items, 2 * int(sizes @ sizes)).bit_length(), _MOST_SLOT_BITS)
+    hashes = (combined(np.arange(len(is_feature)), np.zeros(len(is_feature), np.int64)) >> 34) + (1 << 30)
+    leaders, slots = np.zeros(lengths.max() + 2 * CHUNK, np.int32), np.empty(2 * _BATCH, np.int32)
+    hashes = (hashes * is_feature).astype(np.int32)
+    return _Halving(columns.bounds, columns.items, paired, hashes, (1 << max(bits, 5)) - 1, leaders, slots)
 
 
-def _ceiling(occurrences: NDArray[np.uint16], imbalances: Int32s) -> float:
+def _features(halving: _Halving) -> tuple[_Features, Int64s]:
+    """And for each item, how often it came too late in its column to be paired."""
+    items = len(halving.hashes)
+    occurrences, unpaired = np.zeros(halving.last_slot + 1, np.uint8), np.zeros(items, np.int64)
+    _count(halving, occurrences, unpaired)
+    bits = np.packbits(occurrences >= _LEAST_COUNT, bitorder="little").view("<u4")
+    firsts = items + bounds_of(np.bitwise_count(bits))
+    listed = np.empty(2 * (len(halving.leaders) + _MOST_PAIRS), np.int32)
+    return _Features(firsts[:-1] << 32 | bits, np.zeros((firsts[-1], 2), np.int32), listed), unpaired
+
+
+def _ceiling(tallies: Int32s) -> float:
     """The c for which c (1 - exp(-count / c)) best gives the squared imbalances of the commonest features."""
-    sums = np.zeros((_CLASSES, 3))
-    _sum_by_class(occurrences, imbalances, sums)
-    sums = sums[::-1][sums[::-1, 0] > 0]
-    number, counts, squares = sums[: np.searchsorted(sums[:, 0].cumsum(), _FITTED) + 1].T
+    least = np.sort(tallies[:, _COUNT])[-_FITTED:].min(initial=np.iinfo(np.int32).max)
+    tallies = tallies[np.flatnonzero(tallies[:, _COUNT] >= max(least, _LEAST_COUNT))]
+    counts, number = np.unique(tallies[:, _COUNT], return_counts=True)
     ceilings = 2 ** np.arange(0, 12, 0.125)[:, None]
-    expected = (number * ceilings * -np.expm1(-counts / number / ceilings)).sum(axis=1)
+    expected = (number * ceilings * -np.expm1(-counts / ceilings)).sum(axis=1)
     # Few features give an unsure sum, so it is raised by its standard error.
-    target = squares.sum() * (1 + math.sqrt(2 / max(number.sum(), 1)))
-    return _MARGIN * float(ceilings[min(np.searchsorted(expected, target), len(ceilings) - 1), 0])
+    target = np.square(tallies[:, _IMBALANCE], dtype=float).sum() * (1 + math.sqrt(2 / max(len(tallies), 1)))
+    return float(ceilings[min(np.searchsorted(expected, target), len(ceilings) - 1), 0])
 
 
 @step
 def _coin(offset: int, seed: int) -> int:
     return mix(mix(seed) + offset) & 0x7FFFFFFFFFFFFFFF
-
-
-@step
-def _slot(features: _Features, common: int, rare: int) -> int:
-    pair = (np.int64(rare) * (rare - 1) >> 1) + common
-    return (pair * features.multiplier >> features.shift) & (features.pair_slots - 1)  # type: ignore[return-value]
 
 
 @kernel
@@ -142,55 +147,79 @@ def _toss(offsets: Int64s, members: Int64s, seed: int, weights: Int64s) -> None:
 
 
 @kernel
-def _count(features: _Features) -> None:
-    ranks, occurrences = features.ranks, features.occurrences
-    for rank in ranks:
-        occurrences[at(features.pair_slots + rank)] += occurrences[at(features.pair_slots + rank)] < 0xFFFF
-    for column in range(len(features.bounds) - 1):
-        start = features.bounds[column]
-        for rare in range(start + 1, min(features.bounds[column + 1], start + _PAIRED)):
-            for common in range(start, rare):
-                slot = at(_slot(features, ranks[at(common)], ranks[at(rare)]))
-                occurrences[slot] += occurrences[slot] < 0xFFFF
+def _toss_ties(offsets: Int64s, seed: int, keeps_first: Bools) -> None:
+    for choice, offset in enumerate(offsets):
+        keeps_first[choice] = _coin(offset, seed) & 1 == 0
 
 
 @step
-def _list(features: _Features, column: int, slots: Int64s, filled: int) -> int:
-    """Adds the slots of a column's features to the list. Returns its new length."""
-    ranks, start, stop = features.ranks, features.bounds[at(column)], features.bounds[at(column + 1)]
-    for entry in range(start, stop):
-        slots[at(filled)] = features.pair_slots + ranks[at(entry)]
-        filled += 1
-    for rare in range(start + 1, min(stop, start + _PAIRED)):
-        for common in range(start, rare):
-            slots[at(filled)] = slot = _slot(features, ranks[at(common)], ranks[at(rare)])
-            filled += features.common[at(slot >> 3)] >> (slot & 7) & 1
+def _list_pairs(halving: _Halving, column: int, filled: int) -> int:
+    """Adds the sums of the column's pairs to `slots`. Returns their new number.
+
+    Each item is added to a whole chunk of those before it, and the next overwrites what was too much.
+    """
+    leaders, size = halving.leaders, 0
+    for entry in range(halving.bounds[at(column)], halving.bounds[at(column + 1)]):
+        leaders[at(size)] = its_hash = halving.hashes[at(halving.items[at(entry)])]
+        size += its_hash != 0
+    for later in range(1, min(size, _PAIRED)):
+        add_chunk(halving.slots, filled, leaders, 0, leaders[at(later)])
+        if later > CHUNK:
+            add_chunk(halving.slots, filled + CHUNK, leaders, CHUNK, leaders[at(later)])
+        filled += later
     return filled
 
 
 @kernel
-def _walk(
-    features: _Features, offsets: Int64s, paired: Int64s, seed: int, slots: Int64s, weights: Int64s
-) -> None:
-    imbalances = features.imbalances
-    for second in range(1, len(paired), 2):
-        middle = _list(features, second - 1, slots, 0)
-        stop, lead = _list(features, second, slots, middle), 0
-        for place in range(stop):
-            lead += imbalances[at(slots[place])] * (1 if place < middle else -1)
-        one, other = paired[second - 1], paired[second]
-        keeps_one = lead < 0 or (lead == 0 and _coin(offsets[other], seed) & 1 == 0)
-        for place in range(stop):
-            imbalances[at(slots[place])] += 1 if (place < middle) == keeps_one else -1
-        weights[one], weights[other] = 2 * weights[one] * keeps_one, 2 * weights[other] * (not keeps_one)
+def _count(halving: _Halving, occurrences: Bytes, unpaired: Int64s) -> None:
+    """One flat loop over a batch of slots keeps many misses in the cache under way at once."""
+    filled = 0
+    for column in halving.paired:
+        filled = _list_pairs(halving, column, filled)
+        if filled >= _BATCH or column == halving.paired[-1]:
+            for pair in halving.slots[:filled]:
+                occurrences[at(pair & halving.last_slot)] += occurrences[at(pair & halving.last_slot)] < 0xFF
+            filled = 0
+        for entry in range(halving.bounds[at(column)] + _PAIRED, halving.bounds[at(column + 1)]):
+            unpaired[at(halving.items[at(entry)])] += 1
+
+
+@step
+def _list_features(halving: _Halving, features: _Features, column: int, filled: int) -> int:
+    """Adds a column's features to `listed`. Returns their new number."""
+    for entry in range(halving.bounds[at(column)], halving.bounds[at(column + 1)]):
+        features.listed[at(filled)] = item = halving.items[at(entry)]
+        filled += halving.hashes[at(item)] != 0
+    pairs = halving.slots[: _list_pairs(halving, column, 0)]
+    for place, pair in enumerate(pairs):  # apart from the next loop, whose stores would hold up its loads
+        word, bit = features.index[at((pair & halving.last_slot) >> 5)], pair & 31
+        pairs[place] = ((word >> 32) + popcount(word & ((1 << bit) - 1))) * (word >> bit & 1)
+    for feature in pairs:
+        features.listed[at(filled)] = feature
+        filled += feature != 0
+    return filled
+
+
+@step
+def _add(features: _Features, sizes: tuple[int, int], change: int, count: int) -> int:
+    """Raises the first column's imbalances and lowers the second's. Returns how far the first then led."""
+    (middle, stop), lead = sizes, 0
+    for place in range(stop):
+        feature, side = at(features.listed[place]), 1 if place < middle else -1
+        lead += side * features.tallies[feature, _IMBALANCE]
+        features.tallies[feature, _IMBALANCE] += side * change
+        features.tallies[feature, _COUNT] += count
+    return lead
 
 
 @kernel
-def _sum_by_class(occurrences: NDArray[np.uint16], imbalances: Int32s, sums: Floats) -> None:
-    """By the features' counts, in powers of two: their number, their counts and their squared imbalances."""
-    for slot, count in enumerate(occurrences):
-        if count >= _LEAST_COUNT:
-            row = highest_bit(count)
-            sums[row, 0] += 1
-            sums[row, 1] += count
-            sums[row, 2] += np.float64(imbalances[slot]) ** 2
+def _sweep(halving: _Halving, features: _Features, again: bool, keeps_first: Bools) -> None:
+    """A tie leaves `keeps_first` as it is."""
+    for choice, kept_first in enumerate(keeps_first):
+        middle = _list_features(halving, features, halving.paired[2 * choice], 0)
+        sizes = middle, _list_features(halving, features, halving.paired[2 * choice + 1], middle)
+        if again:
+            _add(features, sizes, -1 if kept_first else 1, -1)
+        lead = _add(features, sizes, 0, 0)
+        keeps_first[choice] = lead < 0 or (lead == 0 and kept_first)
+        _add(features, sizes, 1 if keeps_first[choice] else -1, 1)

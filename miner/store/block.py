@@ -8,9 +8,10 @@ import numpy as np
 
 from miner.lazy import lazy
 from miner.store.balancing import Balance
-from miner.store.columns import Columns, Parts, join
+from miner.store.columns import NO_COLUMNS, Columns, Parts, end_to_end
 from miner.store.dense import DenseColumns, unpacked_bytes
 from miner.store.loose import LooseColumns
+from miner.store.names import Names
 from miner.store.spans import Span, single_span, spans_of_times, summarise
 
 Range = tuple[int, int]
@@ -78,7 +79,7 @@ class Block:
 
     @classmethod
     def lost(cls, partition: int, extent: Range) -> "Block":
-        return cls.piece(partition, extent, join([]), [extent])
+        return cls.piece(partition, extent, NO_COLUMNS, [extent])
 
     def seal(self, compressions: int) -> "Block":
         """A piece in its final form."""
@@ -136,18 +137,32 @@ class Block:
         return self.columns.unpack(Parts.OFFSETS)
 
 
+def columns_in(blocks: Sequence[Block], extent: Range | None = None) -> Columns:
+    """End to end, over one set of names. Those of whole pieces of tail are canonical."""
+    own = [block.columns.names() for block in blocks]
+    names, ids = (
+        (own[0], np.arange(own[0].size, dtype=np.int32)) if len(own) == 1 else Names.joined(own).distinct()
+    )
+    parts, first = [], 0
+    for block, its_names in zip(blocks, own, strict=True):
+        known = names, ids[first : (first := first + its_names.size)]
+        parts.append(block.columns.unpack(known=known, some=_within(block, extent)))
+    return end_to_end(parts, names)
+
+
 def cut(pieces: Sequence[Block], extent: Range) -> Block:
     """One piece for the extent, from consecutive pieces that cover it."""
     pieces = [piece for piece in pieces if piece.start < extent[1] and piece.stop > extent[0]]
-    columns = join([_within(piece, extent) for piece in pieces])
+    columns = columns_in(pieces, extent)
+    if (pieces[0].start, pieces[-1].stop) != extent:
+        columns = columns.take(np.arange(columns.size))
     return Block.piece(pieces[0].partition, extent, columns, losses_of(pieces), rejected_of(pieces))
 
 
-def _within(piece: Block, extent: Range) -> Columns:
-    if extent[0] <= piece.start and piece.stop <= extent[1]:
-        return piece.columns.unpack()
-    start, stop = np.searchsorted(piece.offsets_and_times().offsets, extent).tolist()
-    return piece.columns.unpack(some=slice(start, stop)).take(np.arange(stop - start))
+def _within(block: Block, extent: Range | None) -> slice:
+    if not extent or (extent[0] <= block.start and block.stop <= extent[1]):
+        return slice(None)
+    return slice(*np.searchsorted(block.offsets_and_times().offsets, extent).tolist())
 
 
 def losses_of(blocks: Iterable[Block]) -> tuple[Range, ...]:

@@ -3,23 +3,20 @@
 import math
 from dataclasses import dataclass
 
-import numpy as np
-
-from miner.arrays import Int64s
 from miner.choices import Rule
 from miner.errors import InvalidInput
 from miner.store.block import Block
 from miner.store.columns import Columns
+from miner.store.loose import MOST_NAMES, NARROW_BYTES, most_bytes
 
 MIN_BYTES = 2048
 MIN_COLUMNS = 2
 
 _TAIL_SHARE_OF_BYTES = 16
 _TAIL_SHARE_OF_COLUMNS = 32
-_MAX_TAIL_BYTES = 8 << 20
+_MAX_TAIL_BYTES = 2 << 20
 _MAX_TAIL_COLUMNS = 1 << 15
-_COLUMN_BYTES = 32
-_ITEM_BYTES = 6
+_MAX_TAIL_RECORDS = 1 << 17  # in a budget of bytes, however small they are
 
 
 @dataclass(frozen=True)
@@ -59,11 +56,21 @@ class Budget:
     def fits(self, sealed: list[Block]) -> bool:
         return sum(map(self.size, sealed)) <= self.limit - self.tail
 
-    def tail_costs(self, columns: Columns) -> Int64s:
-        """What each column is charged while in the tail: its size if it shared no name with another.
+    def most_size(self, columns: Columns) -> int:
+        """Of canonical columns, once they are in the tail."""
+        return columns.size if self.in_columns else most_bytes(columns)
 
-        Unlike the tail's real size, the sum of these does not depend on how the input was batched.
+    def tail_load(self, columns: Columns) -> float:
+        """How full canonical columns make the tail. Above 1, it overflows.
+
+        More columns never have a smaller load, and parts never have less in all than they would joined. So
+        adding up loads never misses an overflow, and where that comes does not depend on the batches.
         """
+        load = self.most_size(columns) / self.tail
         if self.in_columns:
-            return np.ones(columns.size, np.int64)
-        return columns.item_sums(columns.names.lengths + _ITEM_BYTES) + _COLUMN_BYTES
+            return load
+        return max(load, columns.size / _MAX_TAIL_RECORDS, columns.names.size / MOST_NAMES)
+
+    def may_fit_tail(self, columns: int, entries: int) -> bool:
+        """A quick test, which all columns pass that do not overflow it."""
+        return (columns if self.in_columns else NARROW_BYTES * (columns + entries)) <= self.tail

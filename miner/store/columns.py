@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from enum import Flag, auto
-from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from miner.arrays import Bools, Int32s, Int64s, bounds_of, sizes_of
 from miner.jit import at, kernel
 from miner.ragged import bounds_of_rows, take_rows
-from miner.store.names import Names
+from miner.store.names import NO_NAMES, Names
 
 NO_SEQUENCE = 0
 NO_BASKET = 0
@@ -117,6 +116,9 @@ def transactions(sizes: Int64s, items: Int32s, names: Names) -> Columns:
     )
 
 
+NO_COLUMNS = transactions(np.empty(0, np.int64), np.empty(0, np.int32), NO_NAMES)
+
+
 def sequence_hashes(ids: Names) -> Int64s:
     """What `Columns.sequences` holds for these ids. The empty id is no id."""
     hashes = ids.hashes() & (_HAS_SEQUENCE - 1) | _HAS_SEQUENCE
@@ -128,22 +130,10 @@ def basket_hashes(hashes: Int64s) -> Int64s:
     return hashes & (_HAS_BASKET - 1) | _HAS_BASKET
 
 
-def join(parts: Sequence[Columns]) -> Columns:
-    """The parts end to end, over one set of names. If they are canonical, so is the result."""
-    if len(parts) == 1:
-        return parts[0]
-    names, ids = Names.joined([part.names for part in parts]).distinct()
-    firsts = accumulate((part.names.size for part in parts), initial=0)
-    renamed = [
-        part._replace(items=ids[first:].take(part.items)) for part, first in zip(parts, firsts, strict=False)
-    ]
-    return end_to_end(renamed, names)
-
-
 def end_to_end(parts: Sequence[Columns], names: Names) -> Columns:
-    """For parts whose items are ids in these names already."""
+    """For parts whose items are ids in these names."""
     if len(parts) < 2:
-        return parts[0] if parts else transactions(np.empty(0, np.int64), np.empty(0, np.int32), names)
+        return parts[0] if parts else NO_COLUMNS._replace(names=names)
     bounds = bounds_of(np.concatenate([part.lengths for part in parts]))
     offsets, times, sequences, weights, _, items, _, baskets = zip(*parts, strict=True)
     by_column = (np.concatenate(arrays) for arrays in (offsets, times, sequences, weights))

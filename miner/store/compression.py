@@ -16,8 +16,8 @@ from miner.arrays import Bools, Int64s, bounds_of, row_numbers
 from miner.choices import Rule
 from miner.jit import at, kernel, mix
 from miner.store.balancing import UNBALANCED, Balance, halve
-from miner.store.block import Block, Expiry, losses_of
-from miner.store.columns import NO_BASKET, NO_SEQUENCE, Columns, join
+from miner.store.block import Block, Expiry, columns_in, losses_of
+from miner.store.columns import NO_BASKET, NO_SEQUENCE, Columns
 from miner.store.dense import DenseColumns
 from miner.store.ids import basket_lots, survives
 from miner.store.spans import Span, spans_of_times, summarise
@@ -28,7 +28,7 @@ _DEEPEST_PAIRING = 62
 
 def compress(blocks: Sequence[Block], level: int, rule: Rule, compressions: int) -> Block:
     """Merges consecutive blocks into one sealed block at `level`. Those already at it lose nothing."""
-    columns = join([block.columns.unpack() for block in blocks])
+    columns = columns_in(blocks)
     balance = reduce(Balance.plus, (block.balance for block in blocks))
     if any(block.level < level for block in blocks):
         columns, added = _halved(blocks, columns, level, rule)

@@ -13,6 +13,10 @@ from miner.store.columns import EVERYTHING, Columns, Known, Parts
 from miner.store.fields import Present, fields_in
 from miner.store.names import NO_NAMES, Names
 
+# In a tail with no more names than this, an item takes two bytes, as a length does.
+MOST_NAMES, NARROW_BYTES = (1 << 16) - 1, 2
+
+_RUN_BYTES = 10
 _SAME = np.empty(0, np.int32)
 _NOTHING = np.empty(0, np.uint8)
 
@@ -29,12 +33,14 @@ class Narrow(NamedTuple):
 
     @classmethod
     def of(cls, values: Int64s, in_runs: bool = False) -> "Narrow":
+        """With `in_runs`, it uses them if that is smaller."""
         base, top = (int(values.min()), int(values.max())) if len(values) else (0, 0)
         if top == base:
             return cls(base)
-        if in_runs and 3 * len(runs := run_bounds(values)) < 2 * len(values):
-            return cls(base, _narrowed(values[runs[:-1]] - base, top - base), _narrowed(sizes_of(runs)))
-        return cls(base, _narrowed(values - base, top - base))
+        rises = _narrowed(values - base, top - base)
+        if in_runs and (rises.itemsize + 1) * len(runs := run_bounds(rises)) < rises.nbytes:
+            return cls(base, rises[runs[:-1]], _narrowed(sizes_of(runs)))
+        return cls(base, rises)
 
     @property
     def nbytes(self) -> int:
@@ -76,13 +82,14 @@ class LooseColumns:
     @classmethod
     def of(cls, columns: Columns) -> "LooseColumns":
         """The columns must be canonical."""
-        names, in_runs = columns.names, bool(columns.size and columns.baskets[0])
+        names = columns.names
+        offsets, times, sequences, baskets = (Narrow.of(one, in_runs=True) for one in _in_runs(columns))
         return cls(
             size=columns.size,
-            offsets=Narrow.of(columns.offsets - np.arange(columns.size)),
-            times=Narrow.of(columns.times, in_runs),
-            sequences=Narrow.of(columns.sequences, in_runs),
-            baskets=Narrow.of(columns.baskets, in_runs),
+            offsets=offsets,
+            times=times,
+            sequences=sequences,
+            baskets=baskets,
             weights=Narrow.of(columns.weights),
             lengths=Narrow.of(columns.lengths),
             items=columns.items.astype(np.min_scalar_type(names.size).newbyteorder("<")),
@@ -143,6 +150,17 @@ class LooseColumns:
             names=names,
             baskets=self.baskets.unpack(size, some) if Parts.BASKETS in parts else unread,
         )
+
+
+def most_bytes(columns: Columns) -> int:
+    """What canonical columns take as `LooseColumns` at most, without the widths that joining would change."""
+    runs = sum(np.count_nonzero(values[1:] != values[:-1]) + 1 for values in _in_runs(columns))
+    narrow = columns.size + len(columns.items) + columns.names.size
+    return _RUN_BYTES * int(runs) + NARROW_BYTES * narrow + len(columns.names.text) if columns.size else 0
+
+
+def _in_runs(columns: Columns) -> tuple[Int64s, ...]:
+    return columns.offsets - np.arange(columns.size), columns.times, columns.sequences, columns.baskets
 
 
 @kernel

@@ -18,10 +18,10 @@ from miner.durations import Duration
 from miner.errors import Damaged, InvalidInput
 from miner.store import stored
 from miner.store.baskets import Item, columns_of, number_items, refuse_a_matrix
-from miner.store.block import Block, aligned_stop, cut, losses_of, merge_point, rejected_of
+from miner.store.block import Block, aligned_stop, columns_in, cut, losses_of, merge_point, rejected_of
 from miner.store.budget import Budget
 from miner.store.catalog import Catalog
-from miner.store.columns import Columns, join
+from miner.store.columns import NO_COLUMNS, Columns
 from miner.store.compression import compress
 from miner.store.expiry import expired, holds_older
 from miner.store.intervals import Interval
@@ -70,7 +70,7 @@ class PBV:
         self._sealed: list[Block] = []  # only the background changes it
         self._due: list[Block] = []  # pieces with their final range, which are not sealed yet
         self._tail: list[Block] = []
-        self._tail_cost = 0
+        self._tail_load = 0.0  # never less than that of its pieces joined
         self._changing = threading.Lock()
         self._unsettled: deque[Future[None]] = deque()
 
@@ -172,21 +172,22 @@ class PBV:
 
     def lose(self, stop: int) -> None:
         """Records that the offsets up to `stop` can no longer be read."""
-        self._grow([Block.lost(self.partition, (self.next_offset, stop))], join([]))
+        self._grow([Block.lost(self.partition, (self.next_offset, stop))], NO_COLUMNS)
 
     def restore(self, blocks: Sequence[Block]) -> None:
         """Continues from another PBV's blocks, whatever its budget was. This one must be empty."""
         self._sealed = [block for block in blocks if block.sealed]
         self._fit(self._budget)
         tail = [block for block in blocks if not block.sealed]
-        self._grow(tail, join([piece.columns.unpack() for piece in tail]))
+        self._grow(tail, columns_in(tail))
 
     def resize(self, share: int) -> None:
         """Changes the budget, in the unit that it has. A smaller one compresses at once."""
         in_columns = self._budget.in_columns
         self._budget = Budget.of(None if in_columns else share, share if in_columns else None, self._rule)
         self._later(partial(self._fit, self._budget))
-        self._grow([], join([]))
+        if self._tail:
+            self._close_ranges()
 
     def expire(self, before_us: int) -> None:
         """Removes the records before a time. Each block that has any is written again."""
@@ -218,7 +219,7 @@ class PBV:
 
     def bits(self, item: Item) -> list[int]:
         """The item's bit vector, oldest column first."""
-        columns = join([block.columns.unpack() for block in self.blocks])
+        columns = columns_in(self.blocks)
         bits = columns.holding(columns.names.find(number_items([item], "An item")[0]))
         return bits[columns.weights > 0].astype(int).tolist()  # type: ignore[no-any-return]
 
@@ -258,8 +259,8 @@ class PBV:
 
     def _grow(self, pieces: list[Block], their_columns: Columns) -> None:
         tail = self._tail + pieces
-        self._tail_cost += int(self._budget.tail_costs(their_columns).sum())
-        overflows = self._tail_cost > self._budget.tail
+        self._tail_load += self._budget.tail_load(their_columns)
+        overflows = self._tail_load > 1 or sum(map(self._budget.size, tail)) > self._budget.tail
         first = merge_point([piece.columns.size + 1 for piece in tail], _TAIL_GROWTH)
         if not overflows and 0 <= first < len(tail) - 1:
             tail[first:] = [cut(tail, (tail[first].start, tail[-1].stop))]
@@ -271,23 +272,30 @@ class PBV:
         self.settle(leaving=_MOST_UNSETTLED)
 
     def _close_ranges(self, everything: bool = False) -> None:
-        """While the tail overflows, closes the widest aligned range that ends before the column at fault."""
-        columns = join([piece.columns.unpack() for piece in self._tail])
+        """While the tail overflows, closes the widest aligned range at its start that would not."""
+        budget, columns = self._budget, columns_in(self._tail)
         marks = losses_of(self._tail), rejected_of(self._tail)
-        costs = np.concatenate(([0], np.cumsum(self._budget.tail_costs(columns))))
-        start, end, first, due = self._tail[0].start, self._tail[-1].stop, 0, []
-        while (overflows := costs[-1] - costs[first] > self._budget.tail) or (everything and start < end):
-            at_fault = np.searchsorted(costs, costs[first] + self._budget.tail, side="right") - 1
-            stop = aligned_stop(start, max(int(columns.offsets[at_fault]), start + 1) if overflows else end)
-            taken = np.arange(first, first := int(np.searchsorted(columns.offsets, stop)))
-            due.append(Block.piece(self.partition, (start, stop), columns.take(taken), *marks))
+        start, end, due = self._tail[0].start, self._tail[-1].stop, []
+
+        def fitting(stop: int, anyway: bool = False) -> Columns | None:
+            first, last = np.searchsorted(columns.offsets, (start, stop)).tolist()
+            if anyway or budget.may_fit_tail(last - first, int(columns.bounds[last] - columns.bounds[first])):
+                taken = columns if last - first == columns.size else columns.take(np.arange(first, last))
+                return taken if anyway or budget.tail_load(taken) <= 1 else None
+            return None
+
+        while (rest := fitting(end)) is None or (everything and start < end):
+            stop = aligned_stop(start, end)
+            while (taken := fitting(stop, anyway=stop == start + 1)) is None:
+                stop = (start + stop) // 2
+            due.append(Block.piece(self.partition, (start, stop), taken, *marks))
             start = stop
-        rest = columns.take(np.arange(first, columns.size))
         tail = [Block.piece(self.partition, (start, end), rest, *marks)] if start < end else []
         with self._changing:
-            self._due, self._tail, self._tail_cost = self._due + due, tail, int(costs[-1] - costs[first])
+            self._due, self._tail, self._tail_load = self._due + due, tail, budget.tail_load(rest)
             self._publish()
-        self._later(partial(self._seal, len(due), self._budget))
+        if due:
+            self._later(partial(self._seal, len(due), budget))
 
     def _later(self, work: Callable[[], None]) -> None:
         if not self._background:

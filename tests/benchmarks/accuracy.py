@@ -8,6 +8,7 @@ import numpy as np
 
 import miner
 from miner.store.baskets import columns_of
+from miner.store.compression import compress
 from tests.benchmarks import datasets
 from tests.benchmarks.measuring import table
 
@@ -77,7 +78,7 @@ def bounds(folder):
 
 def balancing(folder):
     row = table(
-        "Rule balanced against rule random, for the 100 most frequent pairs",
+        "Rule balanced against rule random at the same levels, for the 100 most frequent pairs",
         *("Data", "Compressed", "Squared error", "Width of the bounds", "Bounds that hold"),
     )
     for name, columns in datasets.stored_sets(
@@ -85,9 +86,10 @@ def balancing(folder):
     ):
         truth = _most_frequent(columns, 100, longest=2)
         for factor, schedule in ((4, "tilted"), (16, "tilted"), (4, "uniform"), (16, "uniform")):
+            balanced = list(_draws(columns, 4, max_columns=columns.size // factor, schedule=schedule))
+            coins = [_by_coin(columns, window) for window in balanced]
             errors, widths = {}, {}
-            for rule in ("random", "balanced"):
-                windows = _draws(columns, 4, max_columns=columns.size // factor, rule=rule, schedule=schedule)
+            for rule, windows in (("random", coins), ("balanced", balanced)):
                 runs = [miner.support(window, truth["items"]).columns() for window in windows]
                 errors[rule] = mean(_error(run, truth) for run in runs)
                 widths[rule] = mean(mean(run["count_high"]) - mean(run["count_low"]) for run in runs)
@@ -114,6 +116,17 @@ def error(folder):
 
 def _draws(columns, count, **options):
     return (datasets.of_columns(columns, partition=n, **options).window() for n in range(count))
+
+
+def _by_coin(columns, window):
+    """The same blocks at the same levels, under rule `random`."""
+
+    def again(block):
+        its_columns = columns.take(np.arange(block.start, block.stop))
+        piece = block.piece(block.partition, (block.start, block.stop), its_columns)
+        return compress([piece], block.level, "random", block.compressions)
+
+    return miner.Window(map(again, window.blocks))
 
 
 def _most_frequent(columns, count, longest):

@@ -9,7 +9,7 @@ import duckdb
 import pyarrow as pa
 
 import miner
-from miner.host import join
+from miner.store.block import columns_in
 from tests.benchmarks import quest
 
 
@@ -121,9 +121,7 @@ def whole_baskets(folder, name):
 
 def columns_of_whole(table):
     roles = {name: name for name in ("time", "sequence") if name in table.column_names}
-    return join(
-        [block.columns.unpack() for block in miner.PBV.from_table(table, item="items", **roles).blocks]
-    )
+    return columns_in(miner.PBV.from_table(table, item="items", **roles).blocks)
 
 
 def present(folder, names):

@@ -10,7 +10,7 @@ from confluent_kafka import Consumer, KafkaError, Message, TopicPartition
 
 from miner import PBV
 from miner.errors import Cancelled
-from miner.host import join
+from miner.host import NO_COLUMNS
 from worker.checkpoints.state import State
 from worker.checkpoints.writer import TICK_S, Writer
 from worker.clock import Clock
@@ -120,7 +120,7 @@ class Ingester:
         for place in self.consumer.position([TopicPartition(self._topic, number) for number in owned]):
             reached = max(owned[place.partition].next_offset, self.state.position(place.partition))
             if place.offset > reached and not self._check.holds_any:
-                self.owner.append({place.partition: Gain(join([]), place.offset)})
+                self.owner.append({place.partition: Gain(NO_COLUMNS, place.offset)})
 
     def _follow_assignment(self) -> None:
         assigned, owned = self.membership.assigned, self.state.owned

@@ -39,18 +39,23 @@ def is_even(records: Sequence[int]) -> bool:
 
 
 def next_shares(shares: list[int], demands: Sequence[Demand], budget: int, least: int) -> list[int]:
-    """The same shares, unless they are well off."""
+    """The same shares, unless they are well off, or traffic has evened out."""
+    if is_even([demand.records for demand in demands]):
+        return scaled((), budget, len(demands))
     due = _due(demands, budget, least)
     for share, wanted, demand in zip(shares, due, demands, strict=True):
         overdrawn = share < min(demand.size, least)
-        if overdrawn or (demand.size > _NEARLY_FULL * share and wanted > _TOLERANCE * share):
+        if overdrawn or (is_nearly_full(demand.size, share) and wanted > _TOLERANCE * share):
             return due
     return shares
 
 
+def is_nearly_full(size: int, share: int) -> bool:
+    """Until a partition is, it gives no cause to change the shares."""
+    return size > _NEARLY_FULL * share
+
+
 def _due(demands: Sequence[Demand], budget: int, least: int) -> list[int]:
-    if is_even([demand.records for demand in demands]):
-        return scaled((), budget, len(demands))
     # Below the least budget, nothing would hold a partition to its share, so that leaves it room to double.
     floors = [min(2 * demand.size, least) for demand in demands]
     needs = [demand.records * demand.size_a_record for demand in demands]

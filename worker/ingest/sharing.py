@@ -15,7 +15,7 @@ from worker.checkpoints.notes import Note, Shares
 from worker.checkpoints.state import Snapshot, State, all_blocks
 from worker.errors import UsageError
 from worker.ingest.batches import Gain
-from worker.ingest.shares import Demand, is_even, next_shares, scaled
+from worker.ingest.shares import Demand, is_even, is_nearly_full, next_shares, scaled
 from worker.kafka.cluster import Cluster
 from worker.settings import Settings
 
@@ -23,7 +23,8 @@ log = logging.getLogger("pbv.ingest")
 
 # A producer that fills one partition after another looks like skew for a moment.
 _CONFIRMATIONS, _CONFIRM_EVERY_S = 15, 0.1
-_REVIEWS_A_SHARE = 32
+# A review walks all blocks. It is urgent only while it can keep a partition exact.
+_REVIEWS_A_SHARE, _REVIEWS_ONCE_COMPRESSED = 32, 8
 _TIMEOUT_S = 2.0
 _ENTRIES_A_COLUMN = 3  # its time, offset and ids take about as much as this many items
 
@@ -91,10 +92,10 @@ class Sharing:
     def make_room(self, gains: Mapping[int, Gain]) -> None:
         if len(self._state.ends) == 1:
             return
-        sizes = {number: int(self._measure.tail_costs(gain.columns).sum()) for number, gain in gains.items()}
+        sizes = {number: self._measure.most_size(gain.columns) for number, gain in gains.items()}
         self._unreviewed.update(sizes)
         shares = dict(enumerate(self._shares()))
-        if any(self._unreviewed[number] * _REVIEWS_A_SHARE > shares.get(number, 0) for number in gains):
+        if any(self._is_due(number, shares.get(number, 0), size) for number, size in sizes.items()):
             self.review({number: (gain.stop, sizes[number]) for number, gain in gains.items()})
 
     def review(self, coming: Mapping[int, tuple[int, int]]) -> None:
@@ -112,6 +113,13 @@ class Sharing:
             self.review({})
         elif self._state.shares != self._applied[0]:
             self._apply()
+
+    def _is_due(self, partition: int, share: int, coming: int) -> bool:
+        if self._unreviewed[partition] * _REVIEWS_A_SHARE <= share:
+            return False
+        if (pbv := self._state.owned[partition]).compressions:
+            return self._unreviewed[partition] * _REVIEWS_ONCE_COMPRESSED > share
+        return is_nearly_full(sum(map(self._measure.size, pbv.blocks)) + coming, share)
 
     def _confirm(self, coming: Mapping[int, tuple[int, int]]) -> None:
         topic, state = self._settings.topics.input, self._state

@@ -12,13 +12,13 @@ from confluent_kafka import KafkaException
 from miner import PBV
 from miner.errors import Cancelled
 from miner.host import (
+    NO_COLUMNS,
     Block,
     Range,
     aligned_stop,
     compress,
     compression_count,
     cut,
-    join,
 )
 from worker.checkpoints.follower import Follower
 from worker.checkpoints.notes import Truncation
@@ -118,7 +118,7 @@ class Takeover:
             )
             pbv.lose(log_start)
         elif not blocks and log_start:
-            pbv.append(join([]), log_start)
+            pbv.append(NO_COLUMNS, log_start)
         return pbv
 
     def _check_end(self, partition: int, reached: int) -> None:
