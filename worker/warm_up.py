@@ -1,8 +1,17 @@
-"""Compiles every kernel, or loads it from the cache, so that no request or batch has to."""
+"""Compiles every kernel, or loads it from the cache, so that no request or batch has to.
 
+numba compiles on one thread. So once there is something to compile, a second process goes through the same
+exercises from the other end, and each finds the other's kernels in the cache.
+"""
+
+import subprocess
+import sys
 import time
 from collections.abc import Callable
-from typing import Self
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
 from numba.core import event
@@ -11,21 +20,24 @@ import miner
 from miner.host import Names, basket_hashes, field_values, transactions
 from worker.engine import replies, requests
 from worker.engine.engine import Engine
+from worker.engine.limits import usable_cores
 from worker.engine.source import Source
 from worker.records.decoder import Decoder
 from worker.records.fields import Fields
 
-_REQUESTS = (
+_SET_REQUESTS = (
     {"type": "itemsets", "limit": 5},
-    {"type": "sequences", "kind": "closed", "max_gap": "2s", "limit": 5},
-    {"type": "sequences", "kind": "maximal", "min_count": 2},
     {"type": "rules", "limit": 5, "include": ["a"]},
-    {"type": "sequences", "include": ["a"], "collapse_repeats": True, "limit": 5},
-    {"type": "sequences", "exclude": ["b", "c", "d"], "limit": 5},
-    {"type": "funnel", "steps": ["a"]},
     {"type": "recommend", "basket": ["a"]},
     {"type": "support", "itemsets": [["a"]], "step": "1h"},
     {"type": "compare", "limit": 5, "baseline": {"last_transactions": 3}},
+)
+_SEQUENCE_REQUESTS = (
+    {"type": "sequences", "kind": "closed", "max_gap": "2s", "limit": 5},
+    {"type": "sequences", "kind": "maximal", "min_count": 2},
+    {"type": "sequences", "include": ["a"], "collapse_repeats": True, "limit": 5},
+    {"type": "sequences", "exclude": ["b", "c", "d"], "limit": 5},
+    {"type": "funnel", "steps": ["a"]},
 )
 _NAMES = Names.of("ab").extended(field_values("tag", Names.of("a")))
 
@@ -50,7 +62,7 @@ class Compilations(event.Listener):  # type: ignore[misc]
         self.under_way += 1
         if not self.seen:
             self.seen = True
-            self._say("Compiling kernels. This takes up to a minute, and happens only once.")
+            self._say("Compiling kernels. This takes about half a minute, and happens only once.")
 
     def on_end(self, _event: object) -> None:
         self.under_way -= 1
@@ -64,23 +76,36 @@ class Compilations(event.Listener):  # type: ignore[misc]
 
 
 def warm_up(say: Callable[[str], object]) -> None:
-    with Compilations(say):
-        _run_everything()
+    with ExitStack() as stack:
+
+        def start_compiling(message: str) -> None:
+            say(message)
+            if usable_cores() > 1:
+                quiet, packages = subprocess.DEVNULL, Path(__file__).parents[1]
+                command = [sys.executable, "-m", "worker.warm_up", "backwards"]
+                other = subprocess.Popen(command, cwd=packages, stdin=quiet, stdout=quiet, stderr=quiet)
+                stack.enter_context(other)
+                stack.callback(other.kill)
+
+        with Compilations(start_compiling):
+            for exercise in _EXERCISES:
+                exercise()
 
 
-def _run_everything() -> None:
+def _ask(asked: tuple[dict[str, Any], ...]) -> None:
     pbv = miner.PBV(max_columns=8)
-    record = b'{"items":["a","%c"],"sequence":%d,"timestamp":%d}'
-    values = [record % (ord("b") + i % 3, i % 2, i) for i in range(8)]
-    pbv.extend_columns(Decoder(Fields()).decode(values).columns)
+    pbv.extend([["a", "bcd"[i % 3]] for i in range(8)], timestamps=range(8), sequences=[0, 1] * 4)
     with Engine(Source({0: pbv.blocks}), clock=lambda: 0) as engine:
-        for fields in _REQUESTS:
+        for fields in asked:
             replies.to_parts(engine.ask(requests.convert(dict(fields))))
-    _run_the_rest_of_the_store()
 
 
-def _run_the_rest_of_the_store() -> None:
-    """Every way to compress, fields and baskets, reading a block back, and a search in passes."""
+def _decode() -> None:
+    Decoder(Fields()).decode([b'{"items":["a","b"],"sequence":1,"timestamp":1}'])
+
+
+def _fill() -> miner.PBV:
+    """Every way to compress, fields and baskets, and reading a block back."""
     lines = transactions(np.full(600, 2), np.arange(1200, dtype=np.int32) % 3, _NAMES)
     for rule in ("random", "balanced"):
         pbv = miner.PBV(max_columns=512, rule=rule)
@@ -88,11 +113,28 @@ def _run_the_rest_of_the_store() -> None:
     pbv.extend_columns(
         lines._replace(baskets=basket_hashes(_NAMES.serials()[0] + np.arange(lines.size) // 2))
     )
-    window, control = miner.PBV.from_bytes(pbv.to_bytes()).window(), miner.Control(memory_bytes=30_000)
+    return miner.PBV.from_bytes(pbv.to_bytes())
+
+
+def _search_in_passes() -> None:
+    window, control = _fill().window(), miner.Control(memory_bytes=30_000)
     miner.itemsets(
         window, min_count=1, accuracy="rough", where={"tag": "a"}, over=["items", "tag"], control=control
     )
 
 
+# The two searches take longest, so they are at the two ends.
+_EXERCISES = (
+    partial(_ask, _SET_REQUESTS),
+    _search_in_passes,
+    _fill,
+    _decode,
+    partial(_ask, _SEQUENCE_REQUESTS),
+)
+
 if __name__ == "__main__":
-    warm_up(print)
+    if sys.argv[1:] == ["backwards"]:
+        for one in reversed(_EXERCISES):
+            one()
+    else:
+        warm_up(print)
