@@ -22,7 +22,7 @@ WIDTH = 64
 _SPILLS = 3
 _FEW_ROWS = 64
 _FEW_CANDIDATES = 3  # so little is left to search that merging would not pay
-_GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
+GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
 
 # The fields of a level of the stack. Its rows are [_START, _STOP).
 _START, _STOP, _CANDIDATES, _TO_TRY, _CHOSEN, _PERFECT, _SPILLED = range(7)
@@ -205,10 +205,10 @@ def _write_newcomer(
     candidates, passed = bits
     all_or_none = -np.int64(masks.rows[at(row)] & candidates != 0)
     masks.rows[at(newcomer)] = mask = masks.rows[at(row)] & (candidates | passed) & all_or_none
-    masks.weights[at(newcomer)], its_hash = 0, (mask & key.bits) * _GOLDEN
+    masks.weights[at(newcomer)], its_hash = 0, (mask & key.bits) * GOLDEN
     for word in range(1, spilled + 1):
         masks.words[word, at(newcomer)] = spill = masks.words[word, at(row)] & all_or_none
-        its_hash = (its_hash + spill) * _GOLDEN if key.spills else its_hash
+        its_hash = (its_hash + spill) * GOLDEN if key.spills else its_hash
     return its_hash  # type: ignore[no-any-return]
 
 

@@ -15,12 +15,12 @@ from numpy.typing import NDArray
 
 from miner.arrays import Int32s, Int64s, bounds_of
 from miner.intrinsics import lowest_bit, popcount, prefetch, store_word
+from miner.itemset_search.masks import GOLDEN
 from miner.itemset_search.rows import HEAD, Places
 from miner.jit import at, kernel, step
 from miner.store.columns import Columns
 
 _OWNER, _WEIGHT, _MASK = range(3)
-_GOLDEN = -0x61C8864680B583EB  # Fibonacci hashing
 _BATCH, _PROBES = 32, 6
 _TILE, _LONG = 8192, 64
 _TRANSACTIONS_A_SLOT, _MOST_TABLE_WORDS = 6, 1 << 23
@@ -246,8 +246,8 @@ def _key_in(table: _Slots, word: int) -> int:
 def _slot(table: _Slots, masks: Int64s, mask: int) -> int:
     key = 0
     for word in range(table.width):
-        key = (key + (masks[at(mask + word)] & _key_in(table, word))) * _GOLDEN
-    return (key ^ key >> 32) * _GOLDEN >> 40 & table.last_slot
+        key = (key + (masks[at(mask + word)] & _key_in(table, word))) * GOLDEN
+    return (key ^ key >> 32) * GOLDEN >> 40 & table.last_slot
 
 
 @step

@@ -7,17 +7,15 @@ import numpy as np
 from miner.arrays import Bools, Int32s, Int64s, bounds_of, run_bounds
 from miner.jit import at, kernel
 from miner.store.columns import Columns
-from miner.store.names import Names
-
-_NO_NAMES = Names.of([])
+from miner.store.names import NO_NAMES, Names
 
 
 class Shape(NamedTuple):
     gap_us: int | None = None
     adjacent: bool = False
     collapse_repeats: bool = False
-    starts_with: Names = _NO_NAMES
-    ends_with: Names = _NO_NAMES
+    starts_with: Names = NO_NAMES
+    ends_with: Names = NO_NAMES
 
 
 class Elements(NamedTuple):

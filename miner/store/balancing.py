@@ -65,7 +65,7 @@ class _Halving(NamedTuple):
 class _Features(NamedTuple):
     """An item is feature `item`. The pairs that occur often enough follow, in the order of their slots."""
 
-    index: Int64s  # for each 32 slots: a bit for each that is a feature, and above those, the first's number
+    words: Int64s  # for each 32 slots: a bit for each that is a feature, and above those, the first's number
     tallies: Int32s  # by feature, its imbalance and its count
     listed: Int32s  # scratch, for the features of two columns
 
@@ -192,7 +192,7 @@ def _list_features(halving: _Halving, features: _Features, column: int, filled: 
         filled += halving.hashes[at(item)] != 0
     pairs = halving.slots[: _list_pairs(halving, column, 0)]
     for place, pair in enumerate(pairs):  # apart from the next loop, whose stores would hold up its loads
-        word, bit = features.index[at((pair & halving.last_slot) >> 5)], pair & 31
+        word, bit = features.words[at((pair & halving.last_slot) >> 5)], pair & 31
         pairs[place] = ((word >> 32) + popcount(word & ((1 << bit) - 1))) * (word >> bit & 1)
     for feature in pairs:
         features.listed[at(filled)] = feature

@@ -140,9 +140,10 @@ class Block:
 def columns_in(blocks: Sequence[Block], extent: Range | None = None) -> Columns:
     """End to end, over one set of names. Those of whole pieces of tail are canonical."""
     own = [block.columns.names() for block in blocks]
-    names, ids = (
-        (own[0], np.arange(own[0].size, dtype=np.int32)) if len(own) == 1 else Names.joined(own).distinct()
-    )
+    if len(own) == 1:
+        names, ids = own[0], np.arange(own[0].size, dtype=np.int32)
+    else:
+        names, ids = Names.joined(own).distinct()
     parts, first = [], 0
     for block, its_names in zip(blocks, own, strict=True):
         known = names, ids[first : (first := first + its_names.size)]

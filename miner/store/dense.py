@@ -122,7 +122,7 @@ class DenseColumns(NamedTuple):
             baskets=self.baskets.decode()[some] if Parts.BASKETS in parts else unread,
         )
 
-    def check_sizes(self) -> None:
+    def check(self) -> None:
         """After this, `unpack` stays inside its arrays and within its memory, whatever the bytes are."""
         size, words, ids = self.size, self.dictionary, (self.sequences, self.baskets)
         by_column = self.sequences.ages, self.baskets.ages, self.weights, self.lengths
@@ -141,6 +141,7 @@ class DenseColumns(NamedTuple):
         lengths = self.lengths.decode()
         if lengths.min(initial=0) < 0 or lengths.max(initial=0) > words.size or lengths.sum() != self.entries:
             raise Damaged("its columns' lengths do not add up")
+        self.gaps.check_sets(bounds_of(lengths), words.size)
 
     def _least_bytes(self) -> int:
         unpacked = unpacked_bytes(self.size, self.entries, self.name_count, self.name_bytes)

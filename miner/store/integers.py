@@ -20,6 +20,7 @@ from miner.jit import at, kernel, step
 
 _WIDTHS = np.array([(token - 8) // 4 if token >= 16 else 0 for token in range(256)])
 _LEADS = np.array([(4 + t % 4) << min((t - 8) // 4, 60) if t >= 16 else t for t in range(256)])
+_MASKS = (1 << _WIDTHS) - 1
 _PADDING = bytes(16)
 _TOO_SHORT_FOR_ZSTD = 24
 _ZSTD = {level: pa.Codec("zstd", level) for level in (1, 3)}
@@ -52,11 +53,18 @@ class Coded(NamedTuple):
         return values
 
     def decode_sets(self, bounds: Int64s, ids: Int32s) -> Int32s:
-        """For gaps between ascending ranks, set by set: `ids[rank]` for each, within the bounds."""
+        """For gaps between ascending ranks, set by set: `ids[rank]` for each, within the bounds.
+
+        Every question spends time here, so it checks nothing. Bytes from outside must pass `check_sets`.
+        """
         items = np.empty(bounds[-1] - bounds[0], np.int32)
-        if not _decode_sets(self._tokens(), self.rest + _PADDING, (self.base, self.unit), bounds, ids, items):
-            raise Damaged("an item has no name")
+        _decode_sets(self._tokens(), self.rest + _PADDING, (self.base, self.unit), bounds, ids, items)
         return items
+
+    def check_sets(self, bounds: Int64s, ranks: int) -> None:
+        """Raises unless the bits are all there, and each set's ranks ascend and stay below this."""
+        if not _are_sets(self._tokens(), self.rest + _PADDING, (self.base, self.unit), bounds, ranks):
+            raise Damaged("an item has no name")
 
     def _tokens(self) -> bytes:
         return expand(self.tokens, self.size) if self.unit else bytes(self.size)
@@ -165,13 +173,33 @@ def _decode(tokens: bytes, rest: bytes, base: int, unit: int, values: Int64s) ->
         values[index], bit = base + unit * value, bit + width
 
 
+@step
+def _gap(token: int, rest: bytes, bit: int, scale: tuple[int, int]) -> int:
+    value = _LEADS[at(token)] | load_word(rest, bit >> 3) >> (bit & 7) & _MASKS[at(token)]
+    return scale[0] + scale[1] * value  # type: ignore[no-any-return]
+
+
+@kernel
+def _are_sets(tokens: bytes, rest: bytes, scale: tuple[int, int], bounds: Int64s, ranks: int) -> bool:
+    bit = 0
+    for place in range(len(bounds) - 1):
+        least = 0
+        for entry in range(bounds[place], bounds[place + 1]):
+            if bit >> 3 > len(rest) - 8:
+                return False
+            gap = _gap(tokens[at(entry)], rest, bit, scale)
+            if not 0 <= gap < ranks - least:
+                return False
+            least, bit = least + gap + 1, bit + _WIDTHS[at(tokens[at(entry)])]
+    return True
+
+
 @kernel
 def _decode_sets(
     tokens: bytes, rest: bytes, scale: tuple[int, int], bounds: Int64s, ids: Int32s, items: Int32s
-) -> bool:
-    """Returns whether the ranks ascend within each set, and all have an id."""
-    (base, unit), bit, faults, first, last = scale, 0, 0, bounds[0], len(ids) - 1
-    for entry in range(bounds[0]):
+) -> None:
+    bit, first = 0, bounds[0]
+    for entry in range(first):
         bit += _WIDTHS[at(tokens[entry])]
     # One flat loop mispredicts no set's end. Until an entry is written, it says whether a set goes on there.
     for entry in range(len(items)):
@@ -181,9 +209,6 @@ def _decode_sets(
             items[at(start - first)] = 0
     least = 0
     for entry in range(len(items)):
-        token = at(tokens[at(first + entry)])
-        gap = base + unit * (_LEADS[token] | _read(rest, bit, _WIDTHS[token] & 31))
-        rank, bit = (least & items[entry]) + gap, bit + _WIDTHS[token]
-        faults, least = faults | gap | rank | (last - rank), rank + 1
-        items[entry] = ids[min(at(rank), at(last))]
-    return faults >= 0
+        token = tokens[at(first + entry)]
+        rank = (least & items[entry]) + _gap(token, rest, bit, scale)
+        items[entry], least, bit = ids[at(rank)], rank + 1, bit + _WIDTHS[at(token)]

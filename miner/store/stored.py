@@ -52,7 +52,7 @@ def from_bytes(data: bytes) -> Block:
         stored = msgspec.msgpack.decode(data, type=_Stored)
     except (msgspec.DecodeError, UnicodeError) as error:
         raise Damaged(str(error)) from None
-    stored.columns.check_sizes()
+    stored.columns.check()
     block, columns = Block(*stored), stored.columns.unpack()
     check(block, columns)
     if stored.columns.fields != fields_in(columns):

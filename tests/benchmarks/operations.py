@@ -95,7 +95,9 @@ def _full(deployment, row):
     before = sum(deployment.cluster.ends(deployment.topics.replies).values())
     for _ in range(8):
         deployment.put(deployment.topics.requests, b'{"timeout": "5m"}')
-    replies = [json.loads(record.value()) for record in deployment.replies(before + 8)[before:]]
+    replies = [
+        json.loads(record.value()) for record in deployment.replies(before + 8, timeout_s=300)[before:]
+    ]
     assert [reply["status"] for reply in replies] == ["ok"] * 8
     row("Eight of those at once", f"{max(reply['elapsed_ms'] for reply in replies):,} ms")
     row("Peak resident during those", f"{mib(_resident(worker, 'VmHWM'))} MiB")

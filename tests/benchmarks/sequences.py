@@ -38,16 +38,17 @@ def sequence_shapes(_folder):
 
 
 def _race(title, sets):
-    row = table(title, "Data", "Count", "Patterns", "HTMiner ms", "Ours ms", "Ratio")
-    ratios = {}
+    row = table(title, "Data", "Count", "Patterns", "HTMiner ms", "Ours ms", "Ratio", "Search only")
+    ratios, searches = {}, []
     with tempfile.TemporaryDirectory() as scratch:
         for name, data, counts in sets:
             pbv, path = datasets.filled_with_sequences(data), _for_effspm(data, Path(scratch) / "data.txt")
             for count in counts:
-                peer, ours, patterns = _against_effspm(path, pbv, count, len(data))
+                peer, ours, search, patterns = _against_effspm(path, pbv, count, len(data))
                 ratios[f"{name} at {count:,}"] = peer / ours
-                row(name, count, patterns, ms(peer), ms(ours), times(peer / ours))
-    row("Geometric mean", "", "", "", "", mean_ratio(ratios.values()))
+                searches.append(peer / search)
+                row(name, count, patterns, ms(peer), ms(ours), times(peer / ours), times(peer / search))
+    row("Geometric mean", "", "", "", "", mean_ratio(ratios.values()), mean_ratio(searches))
     return ratios
 
 
@@ -95,8 +96,11 @@ def smbr_paper(_folder):
 
 
 def _against_effspm(path, pbv, count, total):
+    """A window keeps what it has decoded, so asking it again only searches."""
+    miner.sequences(decoded := pbv.window(), min_count=total, threads=2)
     seconds, results = race(
         2,
+        search=lambda: miner.sequences(decoded, min_count=count, threads=2),
         reading=lambda: effspm.HTMiner(path, minsup=total + 1),
         peer=lambda: effspm.HTMiner(path, minsup=count),
         ours=lambda: miner.sequences(pbv.window(), min_count=count, threads=2),
@@ -104,7 +108,7 @@ def _against_effspm(path, pbv, count, total):
     # effspm leaves out the patterns of one item, and gives no counts.
     longer = sum(sum(map(len, elements)) > 1 for elements in results["ours"].columns()["elements"])
     assert longer == len(results["peer"]["patterns"])
-    return seconds["peer"] - seconds["reading"], seconds["ours"], len(results["ours"])
+    return seconds["peer"] - seconds["reading"], seconds["ours"], seconds["search"], len(results["ours"])
 
 
 def _for_effspm(data, path):

@@ -172,10 +172,10 @@ class Deployment:
         self._input_seen |= {(m.partition(), m.offset()): m for m in self.read(self.topics.input)}
         return [self._input_seen[place] for place in sorted(self._input_seen)]
 
-    def replies(self, count, topic=None):
+    def replies(self, count, topic=None, timeout_s=60):
         """Waits for this many records on the reply topic."""
         topic = topic or self.topics.replies
-        wait_until(lambda: sum(self.cluster.ends(topic).values()) >= count, f"{count} replies")
+        wait_until(lambda: sum(self.cluster.ends(topic).values()) >= count, f"{count} replies", timeout_s)
         return self.read(topic)
 
     def wait_for_checkpoint(self):

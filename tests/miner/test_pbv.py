@@ -130,6 +130,16 @@ def test_names_that_never_repeat_stay_within_the_budget():
     assert len(pbv) == 20_000
 
 
+def test_names_that_repeat_are_charged_once_so_the_tail_fills_its_room():
+    pbv = miner.PBV(max_bytes=1 << 20)
+    baskets = [[f"a-rather-long-name-{item}" for item in basket] for basket in shop(20_000)]
+    sizes = []
+    for start in range(0, len(baskets), 100):
+        pbv.extend(baskets[start : start + 100])
+        sizes.append(sum(block.nbytes for block in pbv.blocks if not block.sealed))
+    assert 1 << 15 < max(sizes) <= 1 << 16
+
+
 def test_rule_random_keeps_both_of_two_alternating_producers():
     pbv = miner.PBV(max_columns=1024, rule="random")
     pbv.extend([["left"], ["right"]] * 8000)
