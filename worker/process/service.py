@@ -7,6 +7,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from functools import partial
 
 from confluent_kafka import KafkaException
 
@@ -171,7 +172,6 @@ class _Life:
         producer = checkpoint_producer(self._connection)
         writer = Writer(producer, topics.checkpoints, self._checkpoint_partitions, state, metrics)
         background = ThreadPoolExecutor(1, "pbv-compression")
-        running.callback(background.shutdown, wait=False, cancel_futures=True)
         sharing = Sharing(settings, self._cluster, state, writer.write_note)
         ingester = Ingester(
             self._connection.consumer(group, CONSUMER),
@@ -196,7 +196,8 @@ class _Life:
             metrics,
             keep_going,
         )
-        self._start(running, "ingest", ingester)
+        end_compression = partial(background.shutdown, wait=False, cancel_futures=True)
+        running.callback(self._supervisor.start("ingest", ingester, afterwards=end_compression))
         # A partition that is added waits for the fetch in flight.
         consumer = self._connection.consumer(group, CONSUMER, {"fetch.wait.max.ms": 100})
         reader = BatchReader(settings, keep_going)

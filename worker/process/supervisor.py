@@ -3,8 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import CancelledError
-from contextlib import suppress
 from typing import Protocol
 
 from miner.errors import Cancelled
@@ -29,10 +27,17 @@ class Supervisor:
     def keep_going(self) -> bool:
         return not self.stopping.is_set()
 
-    def start(self, name: str, loop: Loop) -> Callable[[], None]:
-        """Returns the function that ends the loop and waits for it to close."""
+    def start(
+        self, name: str, loop: Loop, afterwards: Callable[[], object] = lambda: None
+    ) -> Callable[[], None]:
+        """Returns the function that ends the loop and waits a while for it to close.
+
+        `afterwards` releases what the loop uses. It runs once that has closed or failed, however late.
+        """
         done = threading.Event()
-        thread = threading.Thread(target=self._run, args=(name, loop, done), name=f"pbv-{name}", daemon=True)
+        thread = threading.Thread(
+            target=self._run, args=(name, loop, done, afterwards), name=f"pbv-{name}", daemon=True
+        )
         thread.start()
 
         def end() -> None:
@@ -48,13 +53,14 @@ class Supervisor:
         stalled = [name for name, at in list(self._stepped_at.items()) if time.monotonic() - at > _STALLED_S]
         return f"stalled: {', '.join(stalled)}" if stalled else None
 
-    def _run(self, name: str, loop: Loop, done: threading.Event) -> None:
+    def _run(self, name: str, loop: Loop, done: threading.Event, afterwards: Callable[[], object]) -> None:
         """A loop that fails is not closed. Its state is unknown, so it must not write a last checkpoint."""
         try:
             self._step_and_close(name, loop, done)
         except BaseException as error:
             self.failure = self.failure or error
             self.stopping.set()
+        afterwards()
 
     def _step_and_close(self, name: str, loop: Loop, done: threading.Event) -> None:
         try:
@@ -63,6 +69,4 @@ class Supervisor:
                 loop.step()
         except Cancelled:
             done.wait()
-        # If closing takes too long, the work that it waits for is dropped. The next owner does that again.
-        with suppress(CancelledError):
-            loop.close()
+        loop.close()
