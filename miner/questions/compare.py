@@ -7,14 +7,14 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
-from miner.arrays import Bools, Floats, sizes_of
+from miner.arrays import Bools, Floats, Int64s, sizes_of
 from miner.errors import InvalidInput
 from miner.questions.baselines import Baseline, baseline_scan
 from miner.questions.changes import Changes, Side
 from miner.questions.columns import Items, Numbers, shares
 from miner.questions.data import Data, window_of
 from miner.questions.estimates import LIKELY
-from miner.questions.findings import MOST_CANDIDATES, distinct_findings
+from miner.questions.findings import MOST_CANDIDATES, Findings
 from miner.questions.itemsets import best, mine, reported_threshold
 from miner.questions.notes import held_back, nothing_reaches, why_no_data, why_no_patterns
 from miner.questions.results import Result, Results, facts_of
@@ -143,7 +143,7 @@ class _Comparison:
         )
 
     def pruned(self) -> _Answer:
-        query, limit = self._query, self.goals[0].limit
+        query = self._query
         goals = [pruned_goal(query, goal._replace(kind=FREQUENT), _PRUNED_LENGTH) for goal in self.goals]
         mined, notes = self._candidates(goals)
         patterns, parents = with_all_subsets(mined, query)
@@ -162,22 +162,27 @@ class _Comparison:
         significant, chosen = self._sorted(changes, chosen, True)
         found = p_values(chosen, changes.weights)
         sure = self._are_sure(significant) & ((found <= LEVEL) | query.rough)
-        kept = np.flatnonzero(sure)[:MOST_CANDIDATES]
-        candidates = significant.take(kept)
-        weights = at_their_word if query.rough else candidates.weights
-        distinct_ones, spelled = distinct_findings(
-            self._scans, candidates, weights, limit + 1, query.max_length
-        )
-        ranked_above = kept[distinct_ones[limit - 1]] if len(distinct_ones) > limit else len(sure)
-        notes = held_back(int(np.count_nonzero(~sure[:ranked_above])), "change") + notes
+        places, spelled, unsure = self._findings(significant, sure)
+        notes = held_back(unsure, "change") + notes
         if not len(sure):
             notes = self._why_none(
                 "No difference stands out from chance. prune false shows the largest ones."
             )
-        findings = candidates.take(distinct_ones)._replace(patterns=spelled)
-        return _Answer(
-            findings, found[kept[distinct_ones]], goals[0].min_count, len(kept) < sure.sum(), notes
-        )
+        findings = significant.take(places)._replace(patterns=spelled)
+        return _Answer(findings, found[places], goals[0].min_count, int(sure.sum()) > MOST_CANDIDATES, notes)
+
+    def _findings(self, changes: Changes, sure: Bools) -> tuple[Int64s, Patterns, int]:
+        """The places and items of the findings, and how many more there are if estimates are believed."""
+        limit = self.goals[0].limit
+        places = np.union1d(*(np.flatnonzero(some)[:MOST_CANDIDATES] for some in (sure, ~sure)))
+        candidates = changes.take(places)
+        findings = Findings(self._scans, candidates, self._query.max_length)
+        at_their_word = (np.ones(len(places)),) * 2
+        weights = at_their_word if self._query.rough else candidates.weights
+        shown = findings.add(np.flatnonzero(sure[places]), weights, limit + 1)
+        ranked_above = np.arange(shown[limit - 1] if len(shown) > limit else len(places))
+        unsure = len(findings.add(ranked_above, at_their_word, limit)) if self._holds_back else 0
+        return places[shown], findings.patterns(shown), unsure
 
     def _candidates(self, goals: list[Goal]) -> tuple[Patterns, list[str]]:
         """The frequent items of both sides, and their most frequent sets."""

@@ -26,58 +26,64 @@ _BYTES_AN_ENTRY = 256  # of the question's memory, most of which the two scans h
 _HALF = 32
 
 
-def distinct_findings(
-    scans: tuple[Scan, Scan], changes: Changes, weights: tuple[Floats, Floats], limit: int, longest: int
-) -> tuple[Int64s, Patterns]:
-    """The places of up to `limit` findings among the sorted changes, and their items.
+class Findings:
+    """Items that always come together, as an event's id and its message do, are one finding."""
 
-    Items that always come together, as an event's id and its message do, are one finding.
-    """
-    patterns, rises = changes.patterns, changes.rises
-    sides = [_Side(scan, patterns, limit) for scan in scans]
-    critical = NormalDist().inv_cdf(1 - LEVEL / max(patterns.size, 1))
-    sets = np.split(patterns.tokens, patterns.bounds[1:-1]) if patterns.size else []
-    twins, counts = (
-        defaultdict(list),
-        list(zip(changes.now.counts.tolist(), changes.then.counts.tolist(), strict=True)),
-    )
-    for place in np.flatnonzero(sizes_of(patterns.bounds) == 1).tolist():
-        twins[counts[place]].append(place)
-    kept: list[int] = []
-    spelled, merged = [], set()
-    for place, tokens in enumerate(sets):
-        if len(kept) == limit:
-            break
-        if place in merged:
-            continue
-        scans[0].control.check()
-        holders = [side.holders(tokens) for side in sides]
-        if kept:
-            tables = [
-                side.table(rows, len(kept) + 1) / weight[place]
-                for side, rows, weight in zip(sides, holders, weights, strict=True)
-            ]
-            if _excess(*(tables if rises[place] else tables[::-1])) < critical:
+    def __init__(self, scans: tuple[Scan, Scan], changes: Changes, longest: int) -> None:
+        self._patterns = patterns = changes.patterns
+        self._rises, self._longest, self._control = changes.rises, longest, scans[0].control
+        self._sides = [_Side(scan, patterns) for scan in scans]
+        self._sets = np.split(patterns.tokens, patterns.bounds[1:-1]) if patterns.size else []
+        self._counts = list(zip(changes.now.counts.tolist(), changes.then.counts.tolist(), strict=True))
+        self._items_by_counts = defaultdict(list)
+        for place in np.flatnonzero(sizes_of(patterns.bounds) == 1).tolist():
+            self._items_by_counts[self._counts[place]].append(place)
+        self._spelled: dict[int, Int32s] = {}  # the findings so far, by their places among the changes
+        self._merged: set[int] = set()
+
+    def add(self, places: Int64s, weights: tuple[Floats, Floats], limit: int) -> Int64s:
+        """Up to `limit` of these changes: each that still differs, given all the findings before it."""
+        critical = NormalDist().inv_cdf(1 - LEVEL / max(len(places), 1))
+        added: list[int] = []
+        for place in places.tolist():
+            if len(added) == limit:
+                break
+            if place in self._spelled or place in self._merged:
                 continue
-        kept.append(place)
-        for side, rows in zip(sides, holders, strict=True):
-            side.claim(rows, len(kept), sum(counts[place]))
-        same = [
-            other
-            for other in twins[counts[place]]
-            if len(tokens) == 1
-            and all(
-                np.array_equal(side.holders(sets[other]), rows)
-                for side, rows in zip(sides, holders, strict=True)
-            )
+            self._control.check()
+            holders = [side.holders(self._sets[place]) for side in self._sides]
+            if not self._spelled or self._excess_of(place, holders, weights) >= critical:
+                self._keep(place, holders)
+                added.append(place)
+        return np.array(added, np.int64)
+
+    def patterns(self, places: Int64s) -> Patterns:
+        """Those of some findings, with the items that were merged into them."""
+        spelled = [self._spelled[place] for place in places.tolist()]
+        bounds = bounds_of(np.array(list(map(len, spelled)), np.int64))
+        tokens = np.concatenate([self._patterns.tokens[:0], *spelled])
+        return Patterns(self._patterns.counts[places], bounds, tokens, self._patterns.names)
+
+    def _excess_of(self, place: int, holders: list[Int64s], weights: tuple[Floats, Floats]) -> float:
+        tables = [
+            side.table(rows, len(self._spelled) + 1) / weight[place]
+            for side, rows, weight in zip(self._sides, holders, weights, strict=True)
         ]
-        merged.update(same)
-        spelled.append(np.sort(np.concatenate([sets[other] for other in same[:longest]] or [tokens])))
-    chosen = np.array(kept, np.int64)
-    bounds = bounds_of(np.array(list(map(len, spelled)), np.int64))
-    return chosen, Patterns(
-        patterns.counts[chosen], bounds, np.concatenate([patterns.tokens[:0], *spelled]), patterns.names
-    )
+        return _excess(*(tables if self._rises[place] else tables[::-1]))
+
+    def _keep(self, place: int, holders: list[Int64s]) -> None:
+        tokens, sides = self._sets[place], list(zip(self._sides, holders, strict=True))
+        for side, rows in sides:
+            side.claim(rows, len(self._spelled) + 1, sum(self._counts[place]))
+        if len(tokens) == 1:
+            twins = [
+                other
+                for other in self._items_by_counts[self._counts[place]]
+                if all(np.array_equal(side.holders(self._sets[other]), rows) for side, rows in sides)
+            ]
+            self._merged.update(twins)
+            tokens = np.sort(np.concatenate([self._sets[other] for other in twins[: self._longest]]))
+        self._spelled[place] = tokens
 
 
 def _excess(more: Floats, fewer: Floats) -> float:
@@ -92,7 +98,7 @@ def _excess(more: Floats, fewer: Floats) -> float:
 class _Side:
     """For each item of some patterns, the transactions that hold it. Of very many, every nth is taken."""
 
-    def __init__(self, scan: Scan, patterns: Patterns, findings: int) -> None:
+    def __init__(self, scan: Scan, patterns: Patterns) -> None:
         used = np.unique(patterns.tokens)
         ids = scan.names.find(Names.of(patterns.names))[used]
         tokens = np.full(scan.names.size + 1, -1)
@@ -120,7 +126,7 @@ class _Side:
         self._marks = np.zeros(len(self._weights), np.bool_)
         # Group 0 has the transactions that no finding has.
         self._groups = np.zeros(len(self._weights), np.int32)
-        self._totals, self._finding_sizes = np.zeros((2, min(findings, patterns.size) + 1))
+        self._totals, self._finding_sizes = np.zeros((2, patterns.size + 1))
         self._totals[0], self._finding_sizes[0] = self._weights.sum(), np.inf
 
     def holders(self, tokens: Int32s) -> Int64s:

@@ -132,3 +132,12 @@ def test_an_empty_baseline_says_why():
     assert "The baseline has no transactions" in miner.compare(pbv.window(0, 9), "previous").notes[0]
     found = miner.compare(pbv, where={"event": "e1"}, baseline_where={"event": "E2"})
     assert found.notes[1] == "No transaction has event 'E2'. Did you mean 'e2'?"
+
+
+def test_a_finding_that_is_held_back_counts_once_however_many_variants_it_has():
+    pbv, burst, calm = miner.PBV(max_columns=2048), [f"burst{n}" for n in range(6)], ["a", "b"]
+    pbv.extend([calm] * 40_000 + [["a", "spike"]] * 200 + [burst] * 20 + [calm] * 300)
+    now = pbv.window(-520)
+    found, rough = (miner.compare(now, min_growth=20, accuracy=one) for one in ("estimate", "rough"))
+    assert ([c.items for c in found], len(rough)) == ([("spike",)], 2)
+    assert found.notes[0].startswith("1 change was held back")
