@@ -10,6 +10,7 @@ from tests.benchmarks import (
     events,
     explorer,
     export,
+    interfaces,
     itemsets,
     operations,
     questions,
@@ -23,7 +24,7 @@ SECTIONS = {
     section.__name__: section
     for section in (
         *(itemsets.closed, sequences.sequences, itemsets.kinds, itemsets.frames, itemsets.pairs),
-        *(streaming.ingest, streaming.latency),
+        *(streaming.ingest, streaming.latency, interfaces.interfaces),
         *(waits.scaling, waits.library, waits.commands, export.export, explorer.explorer),
         *(operations.operations, operations.memory),
         *(events.events, events.event_ingest),

@@ -1,4 +1,4 @@
-"""Everything else that users wait for, and how cost grows with the stream."""
+"""What users wait for beside the requests of `interfaces`, and how cost grows with the stream."""
 
 import json
 import sys
@@ -11,35 +11,24 @@ from tests.benchmarks import datasets, quest
 from tests.benchmarks.measuring import best, mib, ms, run_measured, table, timed
 from tests.benchmarks.streaming import baskets, kafka
 from tests.broker.deployment import PBV
-from worker.engine import replies, requests
-from worker.engine.engine import Engine
-from worker.engine.source import Source
 
 
 def library(_folder):
     row = table("The library", "What", "ms")
     sparse, dense = baskets(), datasets.filled(datasets.baskets(None, "Survey"))
     found = miner.itemsets(dense.window(), limit=500_000)
-    request = requests.convert({"limit": 500_000})
-    engine = Engine(Source({0: dense.blocks}))
     shop, sequences = miner.PBV(), datasets.filled_with_sequences(quest.sequences(quest.D8KC10T10S10I8))
     shop.extend(sparse, range(len(sparse)))
     full, columns = miner.PBV(max_bytes=256 << 20), naive.columns_in(shop.window())
     for start in range(0, 12_000_000, len(sparse)):
         full.extend_columns(columns._replace(times=(columns.times + start * 10**6) // 100))
     alone = datasets.filled(sparse[-6000:])
-    half, pairs = len(sparse) // 2, [[f"sku-{i}", f"sku-{i + 1}"] for i in range(100)]
     for name, work in {
         "`PBV.extend`, 200,000 baskets of 10": lambda: datasets.filled(sparse),
         "`PBV.extend`, one basket": lambda: shop.extend(sparse[:1]),
         "Top 20 closed sets, dense data": lambda: miner.itemsets(dense.window(), limit=20),
         "Top 500,000 of them": lambda: miner.itemsets(dense.window(), limit=500_000),
         "Those as Python objects": lambda: list(found),
-        "Those mined and encoded as a reply": lambda: replies.to_parts(engine.ask(request)),
-        "`compare`, two halves of 200,000 at count 20": lambda: miner.compare(
-            shop.window(half), shop.window(0, half), min_count=20
-        ),
-        "`support`, 100 sets in 56 steps": lambda: list(miner.support(shop.window(), pairs, step="1h")),
         "Frequent sequences, D8KC10T10S10I8 at 5%": lambda: miner.sequences(
             sequences.window(), min_support=0.05
         ),
@@ -64,11 +53,9 @@ def commands(_folder):
         )
         export.write_text("order_id,product,date\n" + "".join(lines))
         dense.write_text("".join(" ".join(basket) + "\n" for basket in datasets.baskets(None, "Survey")))
-        deployment.start()
         for name, arguments in {
             "`pbv --help`": ["--help"],
             "`pbv send`, an export of 500,000 rows": ["send", export, *deployment.flags],
-            "`pbv query status`": ["query", "status", *deployment.flags],
             "`pbv query --file`, that export": ["query", "--file", export, "--min-support", "0.1%"],
             "`pbv query --file`, 500,000 patterns as CSV": [
                 "query",
