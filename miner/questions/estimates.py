@@ -68,7 +68,7 @@ class Estimates(NamedTuple):
 
     @classmethod
     def unbalanced(cls, counts: Int64s, variances: Floats, doubt: Doubt) -> "Estimates":
-        return cls(counts, variances, np.broadcast_to(doubt.clustering, counts.shape), doubt)
+        return cls(counts, variances, repeated(doubt.clustering, counts.shape), doubt)
 
     def take(self, rows: Any) -> "Estimates":
         return Estimates(self.counts[rows], self.variances[rows], self.factors[rows], self.doubt)
@@ -165,6 +165,11 @@ class RuleEstimates(NamedTuple):
                     column(measure, z) if self.both.doubt.spread or self.both.doubt.lost else plain
                 )
         return columns
+
+
+def repeated(value: float, shape: tuple[int, ...]) -> Floats:
+    """A read-only array that takes no memory, as from `np.broadcast_to` but several times as quickly."""
+    return np.ndarray(shape, np.float64, np.float64(value).tobytes(), strides=(0,) * len(shape))
 
 
 def spread(totals: Any, variances: Any, heaviest_weight: Any) -> Any:

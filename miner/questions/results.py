@@ -73,6 +73,11 @@ class Results(Sequence[Row]):
         head = f"{len(self):,} {certainty} results from {self.transactions:,} transactions"
         return f"<{'. '.join((head, ' '.join(self.notes))) if self.notes else head}>"
 
+    @property
+    def fields(self) -> list[str]:
+        """Those of a result that this question gives. The others are None."""
+        return [name for name in self._row.__struct_fields__ if name in self._columns]
+
     def columns(self, rows: slice = slice(None)) -> dict[str, list[Any]]:
         """A list of the values of each field."""
         return {
@@ -121,7 +126,7 @@ class Results(Sequence[Row]):
     def _batches(self, rows: Int64s) -> list["pa.RecordBatch"]:
         import pyarrow as pa
 
-        names = [name for name in self._row.__struct_fields__ if name in self._columns]
+        names = self.fields
         try:
             arrays = {column: column.to_arrow(rows) for column in {self._columns[name] for name in names}}
             return [pa.RecordBatch.from_arrays([arrays[self._columns[name]] for name in names], names)]

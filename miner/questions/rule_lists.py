@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, row_numbers, sizes_of
-from miner.questions.estimates import LIKELY, VERY_LIKELY, Doubt, Estimates, RuleEstimates
+from miner.questions.estimates import LIKELY, VERY_LIKELY, Doubt, Estimates, RuleEstimates, repeated
 from miner.questions.significance import LEVEL, corrected, log_p_values
 from miner.scan.counting import count_itemsets
 from miner.scan.scan import Scan
@@ -297,7 +297,7 @@ class _Family:
 
 def _zeros(size: int) -> Floats:
     """Stands in for a field that does not apply, and takes no memory."""
-    return np.broadcast_to(0.0, size)
+    return repeated(0.0, (size,))
 
 
 def _is_unused(field: Any) -> bool:

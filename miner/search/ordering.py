@@ -50,8 +50,9 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
     control.run(lambda index: _mark(parts[index].tokens, used), len(parts), brief)
     ids = used.nonzero()[0]
     words = names.decode(ids)
+    by_word = sorted(range(len(words)), key=words.__getitem__)
     places = np.empty(names.size, np.int32)
-    places[ids[sorted(range(len(words)), key=words.__getitem__)]] = np.arange(len(words))
+    places[ids[by_word]] = np.arange(len(words))
     firsts = list(accumulate([len(part.counts) for part in parts], initial=0))
     starts = list(accumulate([len(part.tokens) for part in parts], initial=0))
     counts, bounds = np.empty(firsts[-1], np.int64), np.zeros(firsts[-1] + 1, np.int64)
@@ -65,7 +66,7 @@ def gather(parts: Sequence[Found], names: Names, control: Control, sequences: bo
         _spell(part, places, len(words) * sequences, scratch, tokens[starts[index] :])
 
     control.run(spell, len(parts), brief)
-    return Patterns(counts, bounds, tokens, sorted(words))
+    return Patterns(counts, bounds, tokens, [words[place] for place in by_word])
 
 
 def united(parts: Sequence[Patterns], control: Control) -> Patterns:

@@ -1,5 +1,6 @@
-"""An answer: facts, and a table with a row for each result. Every output is a function of it."""
+"""An answer: facts, and a row for each result. Every output is a function of it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
@@ -9,10 +10,13 @@ import msgspec
 import pyarrow as pa
 from msgspec import inspect
 
+from miner.lazy import lazy
 from schemas.reply import RESULTS, Result
 
 if TYPE_CHECKING:
     import pandas
+
+    from miner import Results
 
 _ABOUT_PARTS = {"status", "reply_id", "part", "parts", "results"}
 _BOUNDS = ("_low", "_high")
@@ -27,24 +31,48 @@ _SCALARS = {
 
 @dataclass(frozen=True)
 class Answer:
-    """Facts and columns have the names that a reply has. There are bounds only if it is not exact."""
+    """Facts and columns have the names that a reply has. There are bounds only if it is not exact.
+
+    The miner's results become a table only if one is asked for. JSON is quicker to make without.
+    """
 
     facts: dict[str, Any]
-    table: pa.Table
+    results: "pa.Table | Results[Any]"
     mining_s: float = 0.0
 
     @classmethod
-    def of(cls, facts: dict[str, Any], table: pa.Table, mining_s: float = 0.0) -> Self:
-        """Keeps the columns that a reply of this type has, in its order."""
-        wanted = _schema(RESULTS[facts["type"]], facts["exact"])
-        present = set(table.column_names)
-        table = table.select([name for name in wanted.names if name in present])
-        if "series" in present:
-            place, series = table.column_names.index("series"), table["series"]
-            table = table.remove_column(place)
-            if series.null_count < len(series):
-                table = table.add_column(place, "series", series.cast(wanted.field("series").type))
-        return cls(facts, table, mining_s)
+    def of(cls, facts: dict[str, Any], results: "Results[Any]", mining_s: float = 0.0) -> Self:
+        answer = cls(facts, results, mining_s)
+        # The points of the library's series have other fields than a reply's, so they need the table's cast.
+        return replace(answer, results=answer.table) if "series" in results.fields else answer
+
+    @lazy
+    def table(self) -> pa.Table:
+        if isinstance(self.results, pa.Table):
+            return self.results
+        table = self.results.to_arrow().select(self.column_names)
+        if "series" not in table.column_names:
+            return table
+        series = _schema(RESULTS[self.facts["type"]], self.facts["exact"]).field("series")
+        return table.set_column(table.column_names.index("series"), series, table["series"].cast(series.type))
+
+    @property
+    def column_names(self) -> list[str]:
+        if isinstance(self.results, pa.Table):
+            return list(self.results.column_names)
+        present = self.results.fields
+        return [name for name in _names(RESULTS[self.facts["type"]], self.facts["exact"]) if name in present]
+
+    def batches(self, rows: int) -> Iterator[list[list[Any]]]:
+        """So many rows at a time, as a list of Python's values for each column."""
+        if isinstance(self.results, pa.Table):
+            for batch in self.results.to_batches(rows):
+                yield [column.to_pylist() for column in batch.columns]
+            return
+        names = self.column_names
+        for start in range(0, len(self.results), rows):
+            columns = self.results.columns(slice(start, start + rows))
+            yield [columns[name] for name in names]
 
     @classmethod
     def of_rows(cls, facts: dict[str, Any], rows: list[Any]) -> Self:
@@ -66,7 +94,7 @@ class Answer:
         return cls.of_rows({name: reply[name] for name in reply if name not in _ABOUT_PARTS}, rows)
 
     def head(self, rows: int | None) -> Self:
-        return replace(self, table=self.table.slice(0, rows))
+        return replace(self, results=self.table.slice(0, rows))
 
     def to_pandas(self) -> "pandas.DataFrame":
         """Lists are Python's, and the facts are in `attrs`."""
@@ -83,6 +111,11 @@ def _fields(row_type: type[Result]) -> tuple[inspect.Field, ...]:
     described = inspect.type_info(row_type)
     assert isinstance(described, inspect.StructType)
     return described.fields
+
+
+@cache
+def _names(row_type: type[Result], exact: bool) -> list[str]:
+    return list(_schema(row_type, exact).names)
 
 
 @cache

@@ -68,10 +68,10 @@ def _reply(facts: dict[str, Any], reply_id: str, chunks: list[bytes], part: int 
 
 def _chunks(answer: Answer, most_bytes: int) -> Iterator[bytes]:
     """Runs of JSON objects with commas between."""
-    row = _row_type(tuple(answer.table.column_names))
-    for batch in answer.table.to_batches(_CHUNK_ROWS):
-        if batch.num_rows:
-            yield from _encode(list(map(row, *(column.to_pylist() for column in batch.columns))), most_bytes)
+    row = _row_type(tuple(answer.column_names))
+    for columns in answer.batches(_CHUNK_ROWS):
+        if rows := list(map(row, *columns)):
+            yield from _encode(rows, most_bytes)
 
 
 @cache
