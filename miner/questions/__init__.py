@@ -5,5 +5,6 @@
 - `compare` takes its other side from `baselines`. `changes` tests differences, and `findings` drops repeats.
 - `itemsets`, `sequences`, `funnel` and `recommend` are one module each.
 
-They share `data` (what can be asked), `estimates`, `significance`, `notes`, `results` and their `columns`.
+They share `data` (what can be asked), `estimates`, `ratios`, `significance`, `notes`, and `results`
+with their `columns`.
 """

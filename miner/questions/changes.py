@@ -7,7 +7,7 @@ import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, sizes_of
 from miner.questions.estimates import VERY_LIKELY, Estimates
-from miner.questions.rule_lists import at_least
+from miner.questions.ratios import at_least
 from miner.questions.significance import LEVEL, log_p_values
 from miner.scan.scan import Scan
 from miner.search.ordering import Patterns

@@ -9,10 +9,10 @@ from miner.itemset_search.search import find_itemsets
 from miner.questions.columns import Items, shares
 from miner.questions.data import Data, window_of
 from miner.questions.estimates import Estimates
-from miner.questions.notes import nothing_reaches, why_no_patterns
+from miner.questions.notes import hidden_by, may_hide, nothing_reaches, why_no_patterns
 from miner.questions.results import Result, Results, facts_of
 from miner.scan.scan import Scan
-from miner.search.goal import FREQUENT, LONGEST, Goal, Kind, Options, Query
+from miner.search.goal import FREQUENT, Goal, Kind, Options, Query
 from miner.search.ordering import Patterns, gather, order
 
 
@@ -65,21 +65,9 @@ def reported_threshold(query: Query, goal: Goal, counts: Int64s, truncated: bool
     return int(counts.min()) if truncated and not query.has_threshold else goal.min_count
 
 
-def hidden_by(kind: Kind, goal: Goal) -> str:
-    return (
-        f"There are frequent patterns of up to {goal.max_length} items, but each is part of a longer "
-        f"{kind} one. Use kind frequent to see them."
-    )
-
-
 def _why_none(scan: Scan, query: Query, goal: Goal, kind: Kind) -> list[str]:
     if notes := why_no_patterns(scan, query, goal):
         return notes
     if may_hide(goal) and mine(scan, query, goal._replace(kind=FREQUENT, limit=1)).size:
         return [hidden_by(kind, goal)]
     return [nothing_reaches(goal, "set")]
-
-
-def may_hide(goal: Goal) -> bool:
-    """Every frequent pattern is part of a closed and of a maximal one, which only a length can keep out."""
-    return goal.kind != FREQUENT and goal.max_length < LONGEST

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from miner.scan.scan import Scan
-from miner.search.goal import Goal, Query
+from miner.search.goal import FREQUENT, LONGEST, Goal, Kind, Query
 from miner.store.names import Names
 from miner.times import to_iso
 
@@ -63,6 +63,18 @@ def why_no_patterns(scan: Scan, query: Query, goal: Goal, named: Iterable[Names]
 def nothing_reaches(goal: Goal, what: str) -> str:
     remedy = "Lower the threshold, or loosen" if goal.min_count > 1 else "Loosen"
     return f"No {what} that passes the filters has a count of {goal.min_count:,}. {remedy} the filters."
+
+
+def may_hide(goal: Goal) -> bool:
+    """Every frequent pattern is part of a closed and of a maximal one, which only a length can keep out."""
+    return goal.kind != FREQUENT and goal.max_length < LONGEST
+
+
+def hidden_by(kind: Kind, goal: Goal) -> str:
+    return (
+        f"There are frequent patterns of up to {goal.max_length} items, but each is part of a longer "
+        f"{kind} one. Use kind frequent to see them."
+    )
 
 
 def held_back(count: int, what: str) -> list[str]:

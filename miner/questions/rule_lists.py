@@ -8,6 +8,7 @@ import numpy as np
 
 from miner.arrays import Bools, Floats, Int32s, Int64s, row_numbers, sizes_of
 from miner.questions.estimates import LIKELY, VERY_LIKELY, Doubt, Estimates, RuleEstimates, repeated
+from miner.questions.ratios import ROUNDING, at_least
 from miner.questions.significance import LEVEL, corrected, log_p_values
 from miner.scan.counting import count_itemsets
 from miner.scan.scan import Scan
@@ -17,7 +18,6 @@ from miner.search.sink import too_many_patterns
 from miner.search.subsets import MISSING, extended, missing_parents, parents_of, with_all_subsets
 from miner.store.names import Names
 
-_ROUNDING = 1e-9
 _BATCH = 1 << 15  # itemsets
 
 # From the counts of a rule, its antecedent, its consequent and the window. Each is one division of exact
@@ -124,19 +124,6 @@ def highest_first(values: Floats, limit: int) -> Int64s:
     return places[np.argsort(falling[places], kind="stable")[:limit]]
 
 
-def at_least(
-    above: tuple[Int64s, Int64s | int], below: tuple[Int64s, Int64s | int], bound: Fraction
-) -> Bools:
-    """Whether a ratio of two products reaches the bound. Whole numbers decide what floats can't."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ratios = np.multiply(*above, dtype=float) / np.multiply(*below, dtype=float)
-    passes: Bools = ratios >= float(bound)
-    close = np.flatnonzero(abs(ratios - float(bound)) <= _ROUNDING * float(bound))
-    a, b, c, d = (np.broadcast_to(factor, ratios.shape)[close].astype(object) for factor in (*above, *below))
-    passes[close] = a * b * bound.denominator >= c * d * bound.numerator
-    return passes
-
-
 class _Family:
     """The mined itemsets, followed by the subsets that their rules must be measured against."""
 
@@ -173,7 +160,7 @@ class _Family:
         patterns, demands, total = self.patterns, self._demands, self._scan.total
         # No rule with a consequent can pass below this confidence, and none at all with one not wanted.
         least = np.maximum(float(demands.lift) * self._item_counts / max(total, 1), float(demands.confidence))
-        least = np.where(self._wanted, least * (1 - _ROUNDING), 2)
+        least = np.where(self._wanted, least * (1 - ROUNDING), 2)
         for first in range(0, max(self._mined, 1), _BATCH):
             bounds = patterns.bounds[first : min(first + _BATCH, self._mined) + 1]
             span, lengths = slice(bounds[0], bounds[-1]), sizes_of(bounds)

@@ -77,26 +77,13 @@ def rules(
     _check(demands, query if prune else query.bounded())
     scan = Scan.of(window_of(window, query), query, demands.consequents)
     goal = query.goal("frequent", scan.total, scan.heaviest_weight)
-    goal, is_cut = (
-        (pruned_goal(query, goal, _PRUNED_LENGTH), False)
-        if prune
-        else _with_threshold(scan, query, goal, demands)
-    )
+    if prune:
+        goal, is_cut = pruned_goal(query, goal, _PRUNED_LENGTH), False
+    else:
+        goal, is_cut = _with_threshold(scan, query, goal, demands)
     found, notes = best_rules(scan, query, goal, demands), []
-    if min_confidence is None and prune and not query.has_threshold and _is_empty(found):
-        demands = demands._replace(confidence=Fraction(0))
-        found = best_rules(scan, query, goal, demands)
-        if found.listed.rules.size:
-            notes = [
-                f"No significant rule has a confidence of {_CONFIDENCE}, so these are the best with any."
-            ]
-    elif (
-        min_confidence is None
-        and prune
-        and not _is_empty(found)
-        and found.listed.rules.size < min(goal.limit, _FEW)
-    ):
-        notes = [f"Few rules are sure to have a confidence of {_CONFIDENCE}. Lower min_confidence for more."]
+    if min_confidence is None and prune:
+        demands, found, notes = _with_usual_confidence(scan, query, goal, demands, found)
     shown = found.listed.rules.size
     return Results(
         **facts_of(scan, _notes(scan, query, goal, demands, found) + notes),
@@ -129,6 +116,21 @@ def _with_threshold(scan: Scan, query: Query, goal: Goal, demands: Demands) -> t
     return goal._replace(min_count=int(counts[goal.limit - 1]) if is_cut else found.min_count), is_cut
 
 
+def _with_usual_confidence(
+    scan: Scan, query: Query, goal: Goal, demands: Demands, found: Best
+) -> tuple[Demands, Best, list[str]]:
+    """A confidence that nobody asked for must not hide rules without a word."""
+    if not _is_empty(found):
+        note = f"Few rules are sure to have a confidence of {_CONFIDENCE}. Lower min_confidence for more."
+        return demands, found, [note] if found.listed.rules.size < min(goal.limit, _FEW) else []
+    if query.has_threshold:
+        return demands, found, []
+    demands = demands._replace(confidence=Fraction(0))
+    found = best_rules(scan, query, goal, demands)
+    note = f"No significant rule has a confidence of {_CONFIDENCE}, so these are the best with any."
+    return demands, found, [note] if found.listed.rules.size else []
+
+
 def _is_empty(found: Best) -> bool:
     return not (found.listed.rules.size or len(found.listed.held_back))
 
@@ -148,11 +150,8 @@ def _notes(scan: Scan, query: Query, goal: Goal, demands: Demands, found: Best) 
     if reasons := why_no_patterns(scan, query, goal, [demands.consequents] if demands.consequents else []):
         return reasons
     asked = [f"a count of {goal.min_count:,}"]
-    asked += [
-        f"a {name} of {float(least):g}"
-        for name, least in zip(("confidence", "lift"), demands[:2], strict=True)
-        if least
-    ]
+    ratios = {"confidence": demands.confidence, "lift": demands.lift}
+    asked += [f"a {name} of {float(least):g}" for name, least in ratios.items() if least]
     if not scan.selection.by_sequence and any(block.columns.has_sequences for block in scan.window.blocks):
         notes.append(
             "For what goes together across a customer's or visitor's transactions, set per to sequence."

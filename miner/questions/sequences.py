@@ -8,8 +8,8 @@ from miner.errors import InvalidInput
 from miner.questions.columns import Items, shares
 from miner.questions.data import Data, window_of
 from miner.questions.estimates import Estimates
-from miner.questions.itemsets import best, hidden_by, may_hide, reported_threshold
-from miner.questions.notes import nothing_reaches, why_no_patterns
+from miner.questions.itemsets import best, reported_threshold
+from miner.questions.notes import hidden_by, may_hide, nothing_reaches, why_no_patterns
 from miner.questions.results import Result, Results, facts_of
 from miner.scan.scan import Scan
 from miner.search.goal import FREQUENT, Goal, Kind, Options, Query, item_names

@@ -38,7 +38,7 @@ def steps_of(step: Duration, timezone: str | None, interval: Interval) -> Steps:
     if isinstance(step, str) and (months := _MONTHS.fullmatch(step)):
         return _Calendar("M", int(months[1]), zone or UTC, interval)
     if not (step_us := parse_duration(step, 'step, unless it is months such as "1mo",')):
-        raise InvalidInput("step must be longer than zero.")
+        raise InvalidInput(f"step must be longer than zero, got {step!r:.80}.")
     if zone and step_us % _DAY == 0:
         return _Calendar("D", step_us // _DAY, zone, interval)
     return _Even(step_us, interval.since_us or 0)
@@ -64,9 +64,11 @@ def edges_of(steps: Steps, interval: Interval, occupied: Callable[[], Int64s]) -
     else:
         numbers = np.arange(0)
     starts, stops = steps.starts(numbers), steps.starts(numbers + 1)
-    return starts if since is None else np.maximum(starts, since), stops if until is None else np.minimum(
-        stops, until
-    )
+    if since is not None:
+        starts = np.maximum(starts, since)
+    if until is not None:
+        stops = np.minimum(stops, until)
+    return starts, stops
 
 
 class _Even:

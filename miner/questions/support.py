@@ -72,7 +72,7 @@ def support(
     window = window_of(window, query)
     patterns = given_sets(item_list(itemsets, "itemsets"), "itemsets", query.control)
     steps = None if step is None else steps_of(step, timezone, window.interval)
-    zone_of(timezone)
+    zone_of(timezone)  # a wrong one is refused also without a step
     named = Names.of(patterns.names)
     scan = Scan(window, query.selection, query.control, query.threads, wanted=named)
     columns: dict[str, Column] = {"items": Items.of(patterns)}
