@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from schemas.headers import CORRELATION_ID, REPLY_PARTITION, REPLY_TOPIC, TRACE_PARENT
 from schemas.reply import RESULTS, ErrorReply, Reply, WatchesReply
 from schemas.request import AnyRequest, Itemsets
 from schemas.transaction import Basket, Transaction
@@ -18,15 +19,15 @@ MESSAGES: dict[str, list[Any]] = {
     "reply": [*(Reply[result] for result in RESULTS.values()), WatchesReply, ErrorReply],  # type: ignore[valid-type]
 }
 _ECHOED = {
-    "kafka_correlationId": {"description": "Any bytes. The reply carries them back."},
-    "traceparent": {"type": "string", "description": "The reply carries it back."},
+    CORRELATION_ID: {"description": "Any bytes. The reply carries them back."},
+    TRACE_PARENT: {"type": "string", "description": "The reply carries it back."},
 }
 _ROUTING = {
-    "kafka_replyTopic": {
+    REPLY_TOPIC: {
         "type": "string",
         "description": "Honoured if it starts with the reply topic's name.",
     },
-    "kafka_replyPartition": {"description": "A 4-byte big-endian integer."},
+    REPLY_PARTITION: {"description": "A 4-byte big-endian integer."},
 }
 
 

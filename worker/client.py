@@ -79,11 +79,11 @@ class Client:
         topic, sent = self.topics.input, 0
         failures: list[KafkaError] = []
         with clear_errors():
-            self.cluster.require(topic, "Create it, or name another with --topic.")
+            self.cluster.require(topic, self.topics.remedy_for(topic))
             producer = self._connection.producer(
                 {
                     "linger.ms": 20,
-                    "sticky.partitioning.linger.ms": 0,  # partitions have equal budgets, so fill them evenly
+                    "sticky.partitioning.linger.ms": 0,  # even traffic keeps the partitions' shares equal
                     "compression.type": "lz4",
                     "partitioner": "murmur2_random",
                     "message.timeout.ms": 60_000,
@@ -122,7 +122,7 @@ class Client:
         """The watches' updates as they come, for ever. A failing watch's has the status `error`."""
         topic, assembly = self.topics.updates, replies.Assembly()
         with clear_errors():
-            self.cluster.require(topic, f"No worker named {self.topics.name} has run here.")
+            self.cluster.require(topic, self.topics.remedy_for(topic))
             offsets = self.cluster.starts(topic) if from_beginning else self.cluster.ends(topic)
             consumer = self._connection.consumer(
                 self.topics.group("client"), {"auto.offset.reset": "earliest"}

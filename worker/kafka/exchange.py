@@ -11,6 +11,7 @@ import msgspec
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from schemas import reply as replies
+from schemas.headers import CORRELATION_ID
 from worker.errors import RequestError, Unavailable
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import clear_errors, headers_of, poll_batch, produce
@@ -18,7 +19,6 @@ from worker.kafka.topics import Topics
 
 Reply = dict[str, Any]
 
-_CORRELATION = "kafka_correlationId"
 _FAILOVER_S = 20  # how much longer than its timeout a request takes if its worker is killed
 _LOOK_FOR_WORKERS_EVERY_S = 1.5
 
@@ -47,9 +47,7 @@ class Exchange:
         self._looked_at_s, self._had_workers = 0.0, True
         with clear_errors():
             for topic in (topics.requests, topics.replies):
-                cluster.require(
-                    topic, f"No worker named {topics.name} has run here. Start one with `pbv run`."
-                )
+                cluster.require(topic, topics.remedy_for(topic))
             ends = cluster.ends(topics.replies)
             self._producer = cluster.connection.producer(
                 {"linger.ms": 0, "sticky.partitioning.linger.ms": 0}, {"enable.idempotence": False}
@@ -73,7 +71,7 @@ class Exchange:
             elif error:
                 wait.end(Unavailable(f"Kafka failed: {error.str()}."))
 
-        record = {"value": msgspec.json.encode(request), "headers": [(_CORRELATION, token)]}
+        record = {"value": msgspec.json.encode(request), "headers": [(CORRELATION_ID, token)]}
         try:
             produce(self._producer, self._topics.requests, **record, on_delivery=on_delivery)
         except KafkaException as error:
@@ -96,7 +94,7 @@ class Exchange:
     def _receive(self, message: Message) -> None:
         if (error := message.error()) and error.code() == KafkaError.TOPIC_AUTHORIZATION_FAILED:
             raise KafkaException(error)
-        wait = self._waits.get(dict(headers_of(message)).get(_CORRELATION))
+        wait = self._waits.get(dict(headers_of(message)).get(CORRELATION_ID))
         if wait and (reply := wait.assembly.add(message.value() or b"")):
             wait.end(RequestError(**reply["error"]) if reply["status"] == "error" else reply)
 

@@ -23,12 +23,13 @@ class Topics:
         for name in astuple(self):
             if not re.fullmatch(r"[\w.-]{1,249}", name, re.ASCII):
                 raise UsageError(f"{name!r:.80} is not a topic name. Use letters, digits, '.', '_' and '-'.")
-        if len(set(names := [*self.all, self.watches, self.updates])) < len(names):
-            raise UsageError(f"Each topic needs its own name, got {', '.join(names)}.")
+        if len(set(self.all)) < len(self.all):
+            raise UsageError(f"Each topic needs its own name, got {', '.join(self.all)}.")
 
     @property
     def all(self) -> tuple[str, ...]:
-        return self.input, self.requests, self.replies, self.checkpoints, self.dead_letters
+        own = self.requests, self.replies, self.checkpoints, self.dead_letters, self.watches, self.updates
+        return self.input, *own
 
     @property
     def watches(self) -> str:
@@ -37,6 +38,11 @@ class Topics:
     @property
     def updates(self) -> str:
         return f"{self.name}.updates"
+
+    def remedy_for(self, missing: str) -> str:
+        if missing == self.input:
+            return "Create it, or name another with --topic."
+        return f"No worker named {self.name} has run here. Start one with `pbv run`."
 
     def group(self, role: str) -> str:
         return f"{self.name}.{role}"

@@ -87,7 +87,7 @@ class _Life:
         self._worker, self._settings, self._supervisor = worker, settings, supervisor
         self._topics, self._connection = topics, connection = settings.topics, settings.connection
         self._cluster = cluster = Cluster(connection)
-        cluster.require(topics.input, "Create it, or name another with --topic.")
+        cluster.require(topics.input, topics.remedy_for(topics.input))
         check_budget(settings, cluster.ensure(topics.input, 1, {}, {}))
         provision.create_missing(cluster, topics)
         provision.check(cluster, topics)
@@ -235,7 +235,8 @@ class _Life:
 def _introduce(settings: Settings, partitions: int, metrics_port: int) -> None:
     topics = settings.topics
     log.info("Input: %s (%d partitions) at %s.", topics.input, partitions, settings.connection.servers)
-    log.info("Requests: %s. Replies: %s. Checkpoints: %s. Dead letters: %s.", *topics.all[1:5])
+    own = topics.requests, topics.replies, topics.checkpoints, topics.dead_letters
+    log.info("Requests: %s. Replies: %s. Checkpoints: %s. Dead letters: %s.", *own)
     budget = (
         f"{settings.max_columns:,} columns" if settings.max_columns else format_size(settings.memory_bytes)
     )

@@ -11,11 +11,11 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 from confluent_kafka import KafkaError, KafkaException, Message, Producer
 
+from schemas.headers import ECHOED, REPLY_PARTITION, REPLY_TOPIC
 from worker.errors import Unavailable
 from worker.kafka.cluster import Cluster
 from worker.kafka.connection import headers_of
@@ -25,7 +25,6 @@ log = logging.getLogger("pbv.requests")
 
 OWN_TOPIC_PATIENCE_S = 10
 
-_ECHOED = ("kafka_correlationId", "traceparent")
 _LONGEST_HEADER = 1024
 _POLL_S = 0.01
 _LOOK_UP_S = 2
@@ -111,16 +110,22 @@ class Outbox:
         headers = {
             name: value for name, value in headers_of(request) if value and len(value) <= _LONGEST_HEADER
         }
-        record = {
+        record: dict[str, Any] = {
             "key": None if request_id is None else str(request_id),
-            "headers": [(name, headers[name]) for name in _ECHOED if name in headers],
+            "headers": [(name, headers[name]) for name in ECHOED if name in headers],
         }
-        topic = headers.get("kafka_replyTopic", self._topics.replies.encode()).decode(errors="replace")
-        number = headers.get("kafka_replyPartition", b"")
+        if request_id is None:
+            record["partition"] = 0  # without a key, the parts would scatter
+        topic = headers.get(REPLY_TOPIC, self._topics.replies.encode()).decode(errors="replace")
+        number = headers.get(REPLY_PARTITION, b"")
         if topic == self._topics.replies and not number:
             self._send_as_usual(parts, record, on_sent)
-        else:
-            self._to_route.append(partial(self._send_elsewhere, topic, number, parts, record, on_sent))
+        elif self._elsewhere and (partitions := self._remembered(topic)):
+            self._send_elsewhere(topic, partitions, number, parts, record, on_sent)
+        else:  # looking the topic up can take seconds
+            self._to_route.append(
+                lambda: self._send_elsewhere(topic, self._look_up(topic), number, parts, record, on_sent)
+            )
 
     def step(self) -> None:
         for _ in range(len(self._to_route)):
@@ -135,15 +140,18 @@ class Outbox:
     def _send_as_usual(self, parts: list[bytes], record: dict[str, Any], on_sent: Callable[[], None]) -> None:
         def on_done(error: KafkaError | None) -> None:
             if error:
-                raise Unavailable(f"Kafka refused a reply for {self._topics.replies}: {error.str()}.")
+                raise Unavailable(
+                    f"Kafka refused a reply for {self._topics.replies}: {error.str()}. "
+                    "Check that the worker has Write on it, and that it takes records of 1 MB."
+                )
             on_sent()
 
-        place = {"partition": 0} if record["key"] is None else {}  # without a key, the parts would scatter
-        self._usual.send(parts, record | place | {"topic": self._topics.replies}, on_done)
+        self._usual.send(parts, record | {"topic": self._topics.replies}, on_done)
 
     def _send_elsewhere(
         self,
         topic: str,
+        partitions: int,
         number: bytes,
         parts: list[bytes],
         record: dict[str, Any],
@@ -157,7 +165,7 @@ class Outbox:
             )
             self._send_as_usual(parts, record, on_sent)
 
-        if not (partitions := self._partitions_of(topic)):
+        if not partitions:
             fall_back("it is missing or not allowed")
             return
         place: dict[str, Any] = {"topic": topic}
@@ -170,16 +178,21 @@ class Outbox:
             parts, record | place, lambda error: fall_back(error.str()) if error else on_sent()
         )
 
-    def _partitions_of(self, topic: str) -> int:
+    def _remembered(self, topic: str) -> int:
+        """The topic's number of partitions, or 0 if that was not seen lately."""
+        partitions, seen_at = self._partitions.get(topic, (0, 0.0))
+        return partitions if time.monotonic() - seen_at <= _REMEMBER_S else 0
+
+    def _look_up(self, topic: str) -> int:
         """0 for any but a reply topic, since a requester must not make the worker write elsewhere."""
         replies = self._topics.replies
-        others = {*self._topics.all, self._topics.watches, self._topics.updates} - {replies}
-        if not topic.startswith(replies) or topic in others:
+        if not topic.startswith(replies) or (topic != replies and topic in self._topics.all):
             return 0
-        partitions, seen_at = self._partitions.get(topic, (0, 0.0))
-        if not partitions or time.monotonic() - seen_at > _REMEMBER_S:
-            with suppress(KafkaException, Unavailable, ValueError):
-                partitions = self._cluster.partitions(topic, _LOOK_UP_S)
-            if partitions:
-                self._partitions[topic] = partitions, time.monotonic()
+        if partitions := self._remembered(topic):
+            return partitions
+        partitions = self._partitions.get(topic, (0, 0.0))[0]  # it stands if Kafka does not answer
+        with suppress(KafkaException, Unavailable, ValueError):
+            partitions = self._cluster.partitions(topic, _LOOK_UP_S)
+        if partitions:
+            self._partitions[topic] = partitions, time.monotonic()
         return partitions

@@ -178,7 +178,8 @@ def test_own_topics_get_the_inputs_replication_and_thinner_ones_are_reported(dep
     topics = deployment.topics
     deployment.cluster.ensure(topics.dead_letters, 1, {}, {})
     worker = deployment.start()
-    replicas = {topic: deployment.cluster.describe(topic).replicas for topic in topics.all}
-    assert replicas == dict.fromkeys(topics.all, 3) | {topics.dead_letters: 1}
+    at_the_start = set(topics.all) - {topics.watches, topics.updates}
+    replicas = {topic: deployment.cluster.describe(topic).replicas for topic in at_the_start}
+    assert replicas == dict.fromkeys(at_the_start, 3) | {topics.dead_letters: 1}
     assert f"what they hold: {topics.dead_letters}. Add replicas" in worker.log
     assert worker.metric("pbv_missing_replicas") == 2

@@ -125,6 +125,18 @@ def test_springs_headers_route_the_reply_but_only_to_a_reply_topic(served):
     assert served.client.query("status")["transactions"] == len(BASKETS)
 
 
+def test_the_parts_of_a_reply_without_an_id_stay_together_on_a_requesters_topic(deployment):
+    deployment.start()
+    deployment.send([list(range(16))])
+    deployment.cluster.ensure(own := f"{deployment.topics.replies}.billing", 4, {}, {})
+    request = b'{"kind": "frequent", "min_count": 1, "limit": null}'
+    for _ in range(2):  # the second finds the topic known
+        deployment.put(deployment.topics.requests, request, headers=[("kafka_replyTopic", own)])
+    parts = json.loads(deployment.replies(1, own)[0].value())["parts"]
+    assert parts > 1
+    assert {record.partition() for record in deployment.replies(2 * parts, own)} == {0}
+
+
 @pytest.mark.skipif(not shutil.which("kcat"), reason="needs kcat")
 def test_kcat_can_send_ask_and_read(real):
     real.start()
