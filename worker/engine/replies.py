@@ -22,7 +22,8 @@ def to_parts(answer: Answer) -> list[bytes]:
     room = MAX_RECORD_BYTES - len(_reply(answer.facts, reply_id, [])) - _PART_NUMBERS_BYTES
     if room < 0:
         raise RequestError(
-            "too_many_patterns", "The reply's fields other than results are too large for a record."
+            "too_many_patterns",
+            "The reply's fields other than results are too large for a record. Name fewer or shorter items.",
         )
     groups: list[list[bytes]] = [[]]
     filled = total = 0

@@ -18,7 +18,7 @@ from schemas.limits import (
     MAX_WATCH_BYTES,
     MAX_WATCH_RESULTS,
 )
-from schemas.request import TYPES, AnyRequest, Id, Interval, Question, Watch
+from schemas.request import TYPES, AnyRequest, Duration, Id, Interval, Question, Watch
 from worker.errors import RequestError
 
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`( - at .*)?", re.DOTALL)
@@ -66,11 +66,8 @@ def identify(value: bytes | None, key: bytes | None) -> str | int | None:
 
 
 @lru_cache(maxsize=16)  # most requests have the same
-def timeout_s(timeout: str | float) -> float:
-    try:
-        seconds = parse_duration(timeout, "timeout") / SECOND
-    except InvalidInput as error:
-        raise RequestError("invalid_request", str(error)) from None
+def timeout_s(timeout: Duration) -> float:
+    seconds = _duration_us(timeout, "timeout") / SECOND
     if not 0 < seconds <= MAX_TIMEOUT_S:
         raise RequestError(
             "invalid_request", f"timeout must be above 0 and at most {MAX_TIMEOUT_S}s, got {seconds:g}s."
@@ -79,10 +76,7 @@ def timeout_s(timeout: str | float) -> float:
 
 
 def every_us(watch: Watch) -> int:
-    try:
-        duration_us = parse_duration(watch.every, "every")
-    except InvalidInput as error:
-        raise RequestError("invalid_request", str(error)) from None
+    duration_us = _duration_us(watch.every, "every")
     if duration_us < LEAST_WATCH_EVERY_S * SECOND:
         raise RequestError(
             "invalid_request", f"every must be at least {LEAST_WATCH_EVERY_S}s, got {watch.every!r}."
@@ -90,12 +84,22 @@ def every_us(watch: Watch) -> int:
     return duration_us
 
 
+def _duration_us(duration: Duration, field: str) -> int:
+    try:
+        return parse_duration(duration, field)
+    except InvalidInput as error:
+        raise RequestError("invalid_request", str(error)) from None
+
+
 def _check_watch(watch: Watch) -> None:
     every_us(watch)
     if watch.name.endswith("\n"):  # which the pattern's $ lets through
         raise RequestError("invalid_request", "name must not end in a line break.")
     if (limit := getattr(watch.request, "limit", 0)) is None or limit > MAX_WATCH_RESULTS:
-        raise RequestError("invalid_request", f"A watch needs a limit of at most {MAX_WATCH_RESULTS:,}.")
+        given = "none" if limit is None else f"{limit:,}"
+        raise RequestError(
+            "invalid_request", f"A watch needs a limit of at most {MAX_WATCH_RESULTS:,}, got {given}."
+        )
     if len(msgspec.json.encode(watch)) > MAX_WATCH_BYTES:
         raise RequestError(
             "invalid_request", f"The watch is larger than the limit of {MAX_WATCH_BYTES:,} bytes."

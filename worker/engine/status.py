@@ -51,10 +51,10 @@ def _fields(blocks: list[Block]) -> tuple[list[Field], list[str]]:
         Field(one.name, one.values, one.nbytes, to_datetime(one.since_us), _counts(one.commonest))
         for one in field_contents(in_time(), _COMMONEST)
     ]
+    if not left:
+        return fields, []
     unseen = sum(block.transactions for block in left)
-    return fields, [
-        f"The fields' figures leave out the oldest {unseen:,} records. Ask again for more."
-    ] * bool(left)
+    return fields, [f"The fields' figures leave out the oldest {unseen:,} records. Ask again for more."]
 
 
 def _catalog_fields(catalog: Catalog) -> list[Field]:

@@ -9,7 +9,7 @@ import numpy as np
 from miner import Control, TooLarge, Window
 from miner.arrays import Bools, Int64s
 from miner.host import Block
-from miner.times import to_datetime
+from miner.times import to_iso
 from worker import clock
 from worker.engine.status import exact_after
 from worker.errors import RequestError
@@ -100,7 +100,7 @@ def _lost_its_start(block: Block, log_start: int) -> bool:
 
 def _unavailable(blocks: list[Block], gone: list[Block]) -> RequestError:
     last_gone = exact_after(blocks, clock.now_us(), gone) or 0
-    earliest = to_datetime(last_gone + 1).isoformat().replace("+00:00", "Z")
+    earliest = to_iso(last_gone + 1)
     return RequestError(
         "history_unavailable",
         f"The input topic no longer holds all of this interval. Answers can be exact from {earliest} on. "

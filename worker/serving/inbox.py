@@ -9,13 +9,13 @@ request refused.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, TopicPartition
 
+from worker.clock import Clock
 from worker.errors import Unavailable
 from worker.kafka.connection import Connection, poll_batch
 from worker.kafka.topics import Topics
@@ -51,9 +51,7 @@ def request_consumer(connection: Connection, topics: Topics) -> Consumer:
 class Inbox:
     """One thread calls it."""
 
-    def __init__(
-        self, consumer: Consumer, topics: Topics, clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, consumer: Consumer, topics: Topics, clock: Clock = time.monotonic) -> None:
         self.joined = False
         self.assigned: frozenset[int] = frozenset()  # other threads may read these two
         self.rebalances = 0

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from typing import Any, NamedTuple
@@ -12,6 +11,7 @@ from confluent_kafka import Message
 
 from schemas.reply import StoredWatch
 from schemas.request import AboutWatches
+from worker.clock import Clock
 from worker.engine import replies, requests
 from worker.engine.answer import Answer
 from worker.engine.engine import Engine
@@ -49,7 +49,7 @@ class Server:
         engine: Engine,
         watcher: Watcher,
         metrics: Metrics,
-        clock: Callable[[], float] = time.monotonic,
+        clock: Clock = time.monotonic,
     ) -> None:
         self._inbox, self._outbox, self._engine = inbox, outbox, engine
         self._watcher, self._metrics, self._clock = watcher, metrics, clock

@@ -139,7 +139,10 @@ class Watcher:
             return [request]
         if isinstance(request, Unwatch):
             if (watch := store.watches.get(request.name)) is None:
-                raise RequestError("invalid_request", f"There is no watch named {request.name!r}.")
+                raise RequestError(
+                    "invalid_request",
+                    f"There is no watch named {request.name!r}. `pbv watch list` shows them.",
+                )
             store.remove(request.name)
             return [watch]
         return [store.watches[name] for name in sorted(store.watches)]
