@@ -42,6 +42,12 @@ _GIVE_WAY_AFTER_S = 0.1
 _MOST_ABANDONED = 64  # the timeouts of any more have not begun
 
 
+def refused(error: RequestError) -> Future[Answer]:
+    future: Future[Answer] = Future()
+    future.set_exception(error)
+    return future
+
+
 class Engine:
     """Any thread may call it."""
 
@@ -77,9 +83,7 @@ class Engine:
     ) -> Future[Answer]:
         """Cancelling the future stops the work. A `standing` request goes after the live ones."""
         if not isinstance(request, AnyQuery):
-            refused: Future[Answer] = Future()
-            refused.set_exception(RequestError("invalid_request", "Watches need a worker, and not a file."))
-            return refused
+            return refused(RequestError("invalid_request", "Watches need a worker, and not a file."))
         now_s, now_us, timeout_s = self._clock(), wall_clock.now_us(), requests.timeout_s(request.timeout)
         asked_at_us = now_us if asked_at_us is None else asked_at_us
         abandoned_at_s = now_s + timeout_s - (now_us - asked_at_us) / SECOND

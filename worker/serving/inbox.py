@@ -49,12 +49,13 @@ def request_consumer(connection: Connection, topics: Topics) -> Consumer:
 
 
 class Inbox:
-    """One thread calls it."""
+    """One thread calls its methods."""
 
     def __init__(self, consumer: Consumer, topics: Topics, clock: Clock = time.monotonic) -> None:
         self.joined = False
         self.assigned: frozenset[int] = frozenset()  # other threads may read these two
         self.rebalances = 0
+        self.held_back = False  # another thread may set this, to have the worker to itself once `is_quiet`
         self._consumer, self._clock = consumer, clock
         self._topic, self._group = topics.requests, topics.group("requests")
         self._progress: dict[int, _Progress] = {}
@@ -70,11 +71,16 @@ class Inbox:
         """Whether a last attempt runs, or waits to."""
         return self._alone or bool(self._held)
 
+    @property
+    def is_quiet(self) -> bool:
+        """Whether no request runs, and none will while `held_back` stays set."""
+        return self._paused and not self._held and not self._handed_out
+
     def poll(self, timeout_s: float, room: bool) -> list[Delivery]:
         """Without room, requests wait in the topic."""
         if self._clock() - self._committed_at >= _COMMIT_EVERY_S:
             self._commit(wait=False)
-        self._pause(not room or len(self._held) >= _BATCH)
+        self._pause(not room or self.held_back or len(self._held) >= _BATCH)
         for message in poll_batch(self._consumer, _BATCH, timeout_s):
             if error := message.error():
                 self._on_error(error)
@@ -113,8 +119,8 @@ class Inbox:
                 self._alone = True
             if 0 < attempt <= MAX_ATTEMPTS:
                 self._store(message.partition() or 0, wait=True, attempts=attempt)
-            released.append(self._held.popleft())
             self._handed_out += 1
+            released.append(self._held.popleft())
         return released
 
     def _attempts_so_far(self, partition: int, offset: int) -> int:

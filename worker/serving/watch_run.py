@@ -15,9 +15,10 @@ from schemas.limits import MAX_RECORD_BYTES
 from schemas.request import Watch
 from worker.engine import replies, requests
 from worker.engine.answer import Answer
-from worker.engine.engine import Engine
+from worker.engine.engine import Engine, refused
 from worker.errors import RequestError
 from worker.serving.watch_changes import Changes, Pattern, relaxed
+from worker.serving.watch_guard import Guard
 from worker.serving.watch_store import Reported, WatchStore
 
 
@@ -32,29 +33,47 @@ class WatchRun:
     def __init__(self, watch: Watch, reported: Reported, engine: Engine, store: WatchStore) -> None:
         self.watch, self.reported = watch, reported
         self._engine, self._store = engine, store
+        self._guard = Guard(watch.name, store)
         self._every_us = requests.every_us(watch)
         self._changes = Changes(map(bytes, reported.patterns))
         self._last_tick_us = reported.tick_us
         self._tick: _Tick | None = None
 
-    def step(self, now_us: int) -> bool:
+    @property
+    def is_asking(self) -> bool:
+        return self._tick is not None
+
+    def must_run_alone(self, now_us: int) -> bool:
+        return self._guard.is_last_attempt(now_us) and (self.is_asking or self._due_us(now_us) is not None)
+
+    def ask_if_due(self, now_us: int) -> None:
+        if self.is_asking or (due_us := self._due_us(now_us)) is None:
+            return
+        if refusal := self._guard.refusal(now_us):
+            answer = refused(refusal)
+        else:
+            self._guard.before_tick(now_us)
+            answer = self._engine.submit(self.watch.request, due_us, standing=True)
+        self._tick, self._last_tick_us = _Tick(due_us, answer), due_us
+
+    def report_if_answered(self) -> bool:
         """Whether a tick was completed."""
-        if (tick := self._tick) is None:
-            if (due_us := now_us - now_us % self._every_us) > self._last_tick_us:
-                self._last_tick_us = due_us
-                self._tick = _Tick(due_us, self._engine.submit(self.watch.request, due_us, standing=True))
-            return False
-        if not all(future.done() and not future.cancelled() for future in self._futures()):
-            return False
-        if self._asks_again(tick):
+        is_answered = all(future.done() and not future.cancelled() for future in self._futures())
+        if (tick := self._tick) is None or not is_answered or self._asks_again(tick):
             return False
         self._tick = None
         self._report(tick)
+        self._guard.after_tick()
         return True
 
     def cancel(self) -> None:
         for future in self._futures():
             future.cancel()
+        self._guard.after_tick()
+
+    def _due_us(self, now_us: int) -> int | None:
+        latest_us = now_us - now_us % self._every_us
+        return latest_us if latest_us > self._last_tick_us else None
 
     def _futures(self) -> list[Future[Answer]]:
         return [one for one in (self._tick.answer, self._tick.relaxed_answer) if one] if self._tick else []

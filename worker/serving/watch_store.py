@@ -1,14 +1,15 @@
-"""The watches' two topics. Every worker follows the compacted one, which has two keys for a watch:
+"""The watches' two topics. Every worker follows the compacted one, which has three keys for a watch:
 
-    NAME         its definition
-    NAME/state   what it last reported, so that another worker can go on from there
+    NAME            its definition
+    NAME/state      what it last reported, so that another worker can go on from there
+    NAME/attempts   how many workers in a row have begun to run it and not got through a tick
 
 Writes wait for Kafka, so only the watcher's own thread calls this.
 """
 
 import logging
 import time
-from typing import Any
+from typing import TypeVar
 
 import msgspec
 from confluent_kafka import OFFSET_BEGINNING, KafkaError, KafkaException, Message, TopicPartition
@@ -21,10 +22,11 @@ from worker.kafka.cluster import Cluster
 from worker.kafka.connection import is_end, poll_batch, produce
 from worker.kafka.topics import Topics
 
+T = TypeVar("T")
 log = logging.getLogger("pbv.watches")
 
 _PATIENCE_S = 5
-_STATE = "/state"
+_STATE, _ATTEMPTS = "/state", "/attempts"
 _WEEK_MS = 7 * 24 * 3_600_000
 
 
@@ -34,12 +36,18 @@ class Reported(msgspec.Struct):
     error: Code | None = None
 
 
+class Attempts(msgspec.Struct):
+    count: int = 0
+    last_us: int = 0
+
+
 class WatchStore:
     """Its methods raise `KafkaException` if Kafka does not do as asked in time."""
 
     def __init__(self, cluster: Cluster, topics: Topics) -> None:
         self.watches: dict[str, Watch] = {}
         self.reported: dict[str, Reported] = {}
+        self.attempts: dict[str, Attempts] = {}
         self._cluster, self._topics = cluster, topics
         self._read_to = dict.fromkeys(range(self._provide()), 0)
         self._producer = cluster.connection.producer(
@@ -72,16 +80,21 @@ class WatchStore:
     def define(self, watch: Watch) -> None:
         if watch.name not in self.watches:
             self._write(self._topics.watches, watch.name + _STATE, [None])
+        self.count_attempts(watch.name, None)
         self._write(self._topics.watches, watch.name, [msgspec.json.encode(watch)])
 
     def remove(self, name: str) -> None:
-        for key in (name, name + _STATE):
+        for key in (name, name + _STATE, name + _ATTEMPTS):
             self._write(self._topics.watches, key, [None])
 
     def report(self, name: str, update: list[bytes], reported: Reported) -> None:
         """The update goes first. So a crash between the two repeats it, and never loses it."""
         self._write(self._topics.updates, name, [*update])
         self._write(self._topics.watches, name + _STATE, [msgspec.json.encode(reported)])
+
+    def count_attempts(self, name: str, attempts: Attempts | None) -> None:
+        value = None if attempts is None else msgspec.json.encode(attempts)
+        self._write(self._topics.watches, name + _ATTEMPTS, [value])
 
     def close(self) -> None:
         self._consumer.close()
@@ -101,16 +114,19 @@ class WatchStore:
         return partitions
 
     def _apply(self, key: str, value: bytes | None) -> None:
-        name = key.removesuffix(_STATE)
-        held: dict[str, Any] = self.watches if name == key else self.reported
-        held.pop(name, None)
         try:
-            if value is not None and name != key:
-                held[name] = msgspec.json.decode(value, type=Reported)
-            elif (
-                value is not None and isinstance(watch := requests.parse(value), Watch) and watch.name == name
-            ):
-                held[name] = watch
+            if key.endswith(_STATE):
+                _put(self.reported, key.removesuffix(_STATE), value, Reported)
+            elif key.endswith(_ATTEMPTS):
+                _put(self.attempts, key.removesuffix(_ATTEMPTS), value, Attempts)
+            else:
+                self.watches.pop(key, None)
+                if (
+                    value is not None
+                    and isinstance(watch := requests.parse(value), Watch)
+                    and watch.name == key
+                ):
+                    self.watches[key] = watch
         except (RequestError, msgspec.DecodeError, UnicodeError) as error:
             log.warning("The record %.80r of %s is left out: %s", key, self._topics.watches, error)
 
@@ -125,3 +141,9 @@ class WatchStore:
         self._producer.flush(2 * _PATIENCE_S)
         if len(outcomes) < len(values) or any(outcomes):
             raise KafkaException(next(filter(None, outcomes), KafkaError(KafkaError._MSG_TIMED_OUT)))
+
+
+def _put(held: dict[str, T], name: str, value: bytes | None, kind: type[T]) -> None:
+    held.pop(name, None)
+    if value is not None:
+        held[name] = msgspec.json.decode(value, type=kind)

@@ -10,6 +10,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -87,6 +88,7 @@ class Watcher:
                 self._take_share(store)
                 self._run_share()
         except KafkaException as error:
+            self._inbox.held_back = False  # requests do not wait for the watches' topics
             self._note(error)
 
     def close(self) -> None:
@@ -167,12 +169,20 @@ class Watcher:
             self._show(name)
 
     def _run_share(self) -> None:
+        now_us, runs = self._clock(), self._runs.values()
+        suspect = next((run for run in runs if run.must_run_alone(now_us)), None)
+        self._inbox.held_back = suspect is not None
         if self._inbox.wants_quiet:
             return
         for name, run in self._runs.items():
-            if run.step(self._clock()):
+            if run.report_if_answered():
                 self._metrics.watch_ticks.labels(name).inc()
                 self._show(name)
+        if suspect is None:
+            for run in runs:
+                run.ask_if_due(now_us)
+        elif self._inbox.is_quiet and not any(run.is_asking for run in runs):
+            suspect.ask_if_due(now_us)
 
     def _show(self, name: str) -> None:
         reported = self._runs[name].reported
@@ -181,9 +191,10 @@ class Watcher:
         self._metrics.watch_ticks.labels(name)
 
     def _drop(self, name: str) -> None:
-        self._runs.pop(name).cancel()
         for metric in (self._metrics.watch_results, self._metrics.watch_failing, self._metrics.watch_ticks):
             metric.remove(name)
+        with suppress(KafkaException):  # an attempt that stays counted is cleared by the next that ends
+            self._runs.pop(name).cancel()
 
 
 def _stored(watch: Watch) -> StoredWatch:

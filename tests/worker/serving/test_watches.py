@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import signal
 import threading
 import time
 from contextlib import contextmanager
@@ -132,6 +133,23 @@ def test_a_watch_that_fails_later_says_so_once_and_again_when_it_recovers(real, 
     real.client.query("watch", name="w", every="50ms", request={"min_count": 2, "accuracy": "rough"})
     assert updates(real, 2)[1]["status"] == "ok"
     wait_until(lambda: not worker.metric("pbv_watch_failing"), "the metric")
+
+
+def test_only_the_watch_that_kills_workers_is_suspended_and_adding_it_again_ends_that(real):
+    real.send([[j for j in range(60) if j != i] for i in range(60)])
+    real.create(real.topics.watches, 1, {"cleanup.policy": "compact"})
+    slow = {"kind": "maximal", "min_count": 30, "min_length": 31, "timeout": "1s"}
+    for name, request in {"fatal": {"id": "fatal", "limit": 1}, "slow": slow}.items():
+        stored = {"type": "watch", "name": name, "every": "1s", "request": request}
+        real.put(real.topics.watches, json.dumps(stored), key=name)
+    for _ in range(3):
+        assert real.spawn(*SAME_MEMBER, **altered("poison")).exit_code() == -signal.SIGKILL
+    real.start(*SAME_MEMBER, **altered("poison"))
+    errors = {update["watch"]: update["error"] for update in updates(real, 2)}
+    assert {name: error["code"] for name, error in errors.items()} == {"fatal": "internal", "slow": "timeout"}
+    assert "suspended until" in errors["fatal"]["message"]
+    real.client.query("watch", name="fatal", every="1s", request={"limit": 1})
+    assert updates(real, 3)[2]["status"] == "ok"
 
 
 @contextmanager
