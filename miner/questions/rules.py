@@ -81,7 +81,7 @@ def rules(
         goal, is_cut = pruned_goal(query, goal, _PRUNED_LENGTH), False
     else:
         goal, is_cut = _with_threshold(scan, query, goal, demands)
-    found, notes = best_rules(scan, query, goal, demands), []
+    found, notes = best_rules(scan, query, goal, demands), list[str]()
     if min_confidence is None and prune:
         demands, found, notes = _with_usual_confidence(scan, query, goal, demands, found)
     shown = found.listed.rules.size
