@@ -54,6 +54,12 @@ def test_no_results_make_an_empty_figure(kind):
     assert go.Figure(draw(kind, [], True)).data == ()
 
 
+def test_a_rule_is_drawn_from_how_usual_its_consequent_is_to_its_confidence():
+    rule = {"antecedent": ["a"], "consequent": ["b"], "confidence": 0.8, "lift": 4}
+    _, usual, given, _ = draw("rules", [rule], True)["data"]
+    assert (usual["x"], given["x"]) == ([0.2], [0.8])
+
+
 def test_a_ribbon_is_as_wide_as_its_commonest_path_and_not_their_sum():
     rows = [{"elements": [["a"], ["b"]], "count": 9}, {"elements": [["a"], ["b"], ["a"]], "count": 4}]
     (flow,) = draw("sequences", rows, True)["data"]

@@ -6,6 +6,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 from http.client import HTTPConnection
@@ -17,6 +18,9 @@ from tests.broker.deployment import PBV
 from tests.broker.forking import Forked
 from tests.waiting import wait_until
 from worker.cli import app, main
+from worker.cli.options import KafkaOptions
+from worker.cli.progress import note
+from worker.errors import UsageError
 
 AWKWARD = ['nuts, "salted"', "=1+1", "[red]x[/red]\x1b[2J\x9b", "line\nbreak", "crème"]
 
@@ -103,6 +107,28 @@ def test_percentages_are_exact(pbv):
 def test_flags_that_cannot_work_are_named_in_one_line(pbv, arguments, named):
     code, out, errors = pbv([["a"]], *arguments.split())
     assert (code, out, named in errors.splitlines()[-1]) == (2, "", True)
+
+
+def test_a_note_cannot_move_the_cursor(capfd):
+    note("a\x1b[2J\nb")
+    assert capfd.readouterr().err == "a\\x1b[2J\\nb\n"
+
+
+def test_a_property_that_is_not_well_formed_is_not_shown_since_it_may_be_a_secret(tmp_path):
+    (path := tmp_path / "kafka.properties").write_text("# login\nsasl.password hunter2\n")
+    for options in (KafkaOptions(kafka_config=path), KafkaOptions(kafka_property=["a=b", "hunter2"])):
+        with pytest.raises(UsageError, match=r"(Line|number) 2 .*KEY=VALUE") as refusal:
+            options.properties()
+        assert "hunter2" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "command", [["query"], ["serve", "--address", "127.0.0.1:0"]], ids=lambda one: one[0]
+)
+@pytest.mark.parametrize("flag", ["--field", "--item-column"])
+def test_a_flag_for_reading_a_file_is_refused_without_one(command, flag):
+    with socket.create_server(("127.0.0.1", 0)) as unused, pytest.raises(UsageError, match=r"needs? --file"):
+        app([*command, flag, "store", "-b", f"127.0.0.1:{unused.getsockname()[1]}"], standalone_mode=False)
 
 
 def test_an_item_that_may_be_two_is_not_guessed(pbv):

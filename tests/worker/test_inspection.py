@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from tests.worker.registry import orders, stand_in
 from worker.cli import main
 from worker.inspection.guessing import guess_fields
 from worker.inspection.sampling import sample_json
@@ -80,6 +81,15 @@ def test_the_command_for_a_file_runs_as_printed_whatever_its_columns_are_called(
 def test_a_file_of_plain_baskets_needs_no_flags(pbv, tmp_path):
     (path := tmp_path / "baskets.csv").write_text("a,b\nb,c\na,c\n")
     assert commands(pbv("inspect", str(path)))["query"] == ["query", "itemsets", "--file", str(path)]
+
+
+def test_the_command_for_a_topic_has_the_registry_without_its_password(pbv, deployment):
+    deployment.send(orders())
+    with stand_in() as registry:
+        address = f"127.0.0.1:{registry.server_port}"
+        out = pbv("inspect", *deployment.flags, "--schema-registry", f"http://user:hunter2@{address}")
+    assert f"--schema-registry http://{address} --items-field lines.sku" in out
+    assert "hunter2" not in out and "Add your" in out
 
 
 def test_a_topic_is_sampled_without_leaving_a_trace_and_a_worker_reads_it_as_suggested(pbv, real):

@@ -87,6 +87,26 @@ def test_csv_for_people_reads_well_and_holds_no_formula():
     )
 
 
+@pytest.mark.parametrize("start", ["=", "+", "-", "@", "\N{FULLWIDTH EQUALS SIGN}", " +"])
+def test_every_start_of_a_formula_is_disarmed(start):
+    answer = Answer.of_rows(ask(QUESTIONS[0]).facts, [messages.Itemset([f"{start}A1"], 1, 1.0)])
+    assert [row["items"] for row in rows(answer, for_people=True)] == [f"'{start}A1"]
+
+
+@pytest.mark.parametrize("format", ["table", "csv"])
+def test_notes_and_the_names_of_fields_cannot_move_the_cursor(format, capfd):
+    reply = replies.to_dict(ask({"type": "status"})) | {"notes": ["note\x1b[2J"]}
+    reply["fields"][0]["name"] = "name\x1b[2J"
+    print_reply(reply, format)
+    printed = "".join(capfd.readouterr())
+    assert r"note\x1b[2J" in printed and (r"name\x1b[2J" in printed) == (format == "table")
+
+
+def test_a_table_says_which_records_are_not_in_it(capfd):
+    print_reply(replies.to_dict(ask(QUESTIONS[0])) | {"lost_offsets": 5, "rejected": 6, "lag": 7}, "table")
+    assert "5 records lost · 6 records rejected · 7 records not yet read" in capfd.readouterr().out
+
+
 def test_parts_fit_a_record_however_long_the_facts_are():
     results = [messages.Itemset([f"{n:0900}"], 1, 1.0) for n in range(2000)]
     answer = Answer.of_rows(ask(QUESTIONS[0]).facts | {"notes": ["x" * 400_000]}, results)

@@ -64,6 +64,13 @@ def test_the_flag_settles_it(time: str, time_format: str) -> None:
     assert times_of(time, time_format=time_format) == ["2024-02-01T00:00:00"]
 
 
+def test_the_fraction_of_a_spreadsheets_day_is_its_time() -> None:
+    assert times_of("45323.5", "45323,75", time_format="spreadsheet") == [
+        "2024-02-01T12:00:00",
+        "2024-02-01T18:00:00",
+    ]
+
+
 def test_a_date_that_reads_the_same_both_ways_needs_no_flag() -> None:
     assert times_of("02/02/2024") == ["2024-02-02T00:00:00"]
 

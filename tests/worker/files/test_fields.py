@@ -166,6 +166,11 @@ def test_a_tables_baskets_are_numbered_and_are_whole_over_several_times(tmp_path
     assert answer(tmp_path, "order,item,time\n1,a,1800000000\n1,b,1800000009\n", {}) == {"['a', 'b']": 1}
 
 
+def test_an_interval_selects_the_rows_of_a_basket_by_their_own_times(tmp_path):
+    text = "order,item,time\n1,a,1800000000\n1,b,1800000009\n"
+    assert answer(tmp_path, text, {"interval": {"to": 1_800_000_005}}) == {"['a']": 1}
+
+
 def test_the_order_of_rows_of_one_time_can_be_mined(tmp_path):
     rows = ["u1,0,cart", "u1,0,pay", "u2,0,cart", "u2,2,pay", "u3,5,pay", "u3,5,cart"]
     request = {"type": "sequences", "min_count": 1, "min_length": 2}

@@ -26,6 +26,7 @@ def workbook(**sheets: list[list[Any]]) -> bytes:
     book, out = openpyxl.Workbook(write_only=True), io.BytesIO()
     for name, rows in sheets.items():
         sheet = book.create_sheet(name)
+        sheet.sheet_state = "hidden" if name == "hidden" else "visible"
         for row in rows:
             sheet.append(row)
     book.save(out)
@@ -113,6 +114,10 @@ def test_a_workbook_gives_its_longest_sheet_with_ids_and_dates_as_they_show() ->
     assert found.baskets == [["007", "4006381333931"], ["7"]]
     assert found.times == ["2024-02-01T09:30:00"] * 2
     assert "'data', and not 'cover'" in found.notes
+
+
+def test_a_hidden_sheet_is_not_read_however_long_it_is() -> None:
+    assert read(workbook(data=BASKETS, hidden=BASKETS * 2), "sample.xlsx").baskets == BASKETS
 
 
 def test_a_workbook_may_hold_any_layout() -> None:

@@ -51,6 +51,10 @@ def test_a_point_zero_is_dropped_only_among_whole_numbers() -> None:
     assert read("order,item\n1,5.0\n1,5.1\n1,5\n").baskets == [["5", "5.0", "5.1"]]
 
 
+def test_a_point_that_may_mark_thousands_stays() -> None:
+    assert read("order,item\n1,tea\n1.000,jam\n").baskets == [["tea"], ["jam"]]
+
+
 def test_columns_go_by_number_in_a_file_without_a_header() -> None:
     flags = {"basket_columns": ("1",), "item_column": "2"}
     expected = [["jam", "tea"], ["tea"]]

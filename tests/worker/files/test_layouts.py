@@ -78,6 +78,10 @@ def test_a_repeated_header_and_a_row_of_totals_are_left_out_with_a_note(layout: 
     assert "Left out 2 rows" in found.notes
 
 
+def test_a_last_basket_of_one_item_is_no_row_of_totals() -> None:
+    assert read(TABLES["ragged"] + "Total\n").baskets == [*BASKETS, ["Total"]]
+
+
 @pytest.mark.parametrize("layout", ["numbered with id", "long", "onehot"])
 def test_a_row_of_units_is_named(layout: str) -> None:
     header, _, rows = TABLES[layout].partition("\n")

@@ -126,6 +126,10 @@ def test_the_page_may_load_nothing_from_elsewhere_and_sends_no_referrer(site):
     assert send(site, path="/page/../app.py", method="GET").getresponse().status == 404
 
 
+def test_no_cache_may_keep_an_answer(site):
+    assert send(site).getresponse().getheader("Cache-Control") == "no-store"
+
+
 def test_a_large_body_is_refused_before_it_has_come(site):
     assert code_of(send(site, b"", Content_Length=str(MAX_REQUEST_BYTES + 1))) == (413, "too_large")
     http = send(site, b"", Transfer_Encoding="chunked", Content_Length=None)
@@ -182,11 +186,10 @@ def test_a_report_from_the_command_line_is_one_page_that_may_load_nothing(orders
     assert f"<bdi>{html.escape(shop.IMAGE)}</bdi>" in page and shop.IMAGE not in page
 
 
-def test_serve_answers_from_a_file_and_prints_no_token_that_it_was_given(orders_file, tmp_path):
+def test_serve_answers_from_a_file_and_shows_no_secret_that_it_was_given(orders_file, tmp_path):
     log, flags = tmp_path / "serve.log", ["--file", str(orders_file), "--field", "store"]
-    server = Forked(
-        ["worker", "serve", "--address", "127.0.0.1:0", *flags], log, log, env={"PBV_TOKEN": "s3cret"}
-    )
+    command = ["worker", "serve", "--address", "127.0.0.1:0", "-X", "sasl.password=s3cret", *flags]
+    server = Forked(command, log, log, env={"PBV_TOKEN": "s3cret"})
     try:
         port = wait_until(lambda: re.search(r"http://127.0.0.1:(\d+)/\n", log.read_text()), "the address")[1]
         site = SimpleNamespace(port=int(port), token="s3cret")
