@@ -42,6 +42,7 @@ def stack(broker, tmp_path_factory):
             page.on("request", lambda sent: sent.url.startswith(url) or faults.append(sent.url))
             page.goto(link)
             page.wait_for_selector(f"{browser.SETTLED} table", timeout=60_000)
+            opened_at = page.url
             yield SimpleNamespace(**locals())
             server.send_signal(signal.SIGTERM)
             assert server.wait() == 0
@@ -108,9 +109,12 @@ def drag(page, start, stop):
     page.mouse.up()
 
 
+def test_opening_the_link_takes_the_token_out_of_the_address(stack):
+    assert "#token=" in stack.link and "token" not in stack.opened_at
+
+
 def test_what_goes_together_is_drawn_with_names_as_text_and_a_dot_opens_its_trend(page):
     show(page, **NEWEST)
-    assert "token" not in page.url
     pair = sorted([shop.IMAGE, shop.SCRIPT])
     assert cells(page, 2)[patterns(page).index(pair)] == f"{count(*pair):,}"
     assert {shop.SCRIPT, shop.TEMPLATE, shop.FORMULA} <= set(drawn(page))
