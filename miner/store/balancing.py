@@ -125,7 +125,11 @@ def _ceiling(tallies: Int32s) -> float:
     least = np.sort(tallies[:, _COUNT])[-_FITTED:].min(initial=np.iinfo(np.int32).max)
     tallies = tallies[np.flatnonzero(tallies[:, _COUNT] >= max(least, _LEAST_COUNT))]
     counts, number = np.unique(tallies[:, _COUNT], return_counts=True)
-    ceilings = 2 ** np.arange(0, 12, 0.125)[:, None]
+    # No feature's variance passes its count, so a ceiling far above every count would only widen the bounds.
+    highest = 2 * int(counts.max(initial=_LEAST_COUNT))
+    if not len(counts):
+        return highest / 2
+    ceilings = np.geomspace(1, highest, 100)[:, None]
     expected = (number * ceilings * -np.expm1(-counts / ceilings)).sum(axis=1)
     # Few features give an unsure sum, so it is raised by its standard error.
     target = np.square(tallies[:, _IMBALANCE], dtype=float).sum() * (1 + math.sqrt(2 / max(len(tallies), 1)))
