@@ -56,9 +56,9 @@ class Names(NamedTuple):
         return Names(text, bounds[:-1], bounds[1:])
 
     def decode(self, ids: Int32s | Int64s) -> list[str]:
-        text = self.text.data
-        spans = zip(self.starts[ids].tolist(), self.stops[ids].tolist(), strict=True)
-        return [str(text[start:stop], "utf-8") for start, stop in spans]
+        text, starts, stops = self.take(ids)
+        spelled, spans = text.tobytes(), zip(starts.tolist(), stops.tolist(), strict=True)
+        return [spelled[start:stop].decode() for start, stop in spans]
 
     @classmethod
     def joined(cls, parts: Sequence["Names"]) -> "Names":

@@ -132,6 +132,14 @@ def test_a_scan_without_another_counts_none_of_its_transactions(topic, where, ow
     )
 
 
+def test_a_window_that_is_asked_again_with_another_condition_is_read_again():
+    pbv = miner.PBV()
+    pbv.extend([["a", "b"], ["a"], ["c"]])
+    window = pbv.window()
+    asked = (None, {"items": "a"}, {"items": "c"}, None)
+    assert [miner.itemsets(window, min_count=1, where=one).transactions for one in asked] == [3, 2, 1, 3]
+
+
 def test_numbers_count_baskets_not_their_records():
     lines = sorted(order_lines(900), key=lambda line: line["time"])
     baskets, window = naive_scan.baskets(lines), stored([lines[::2], lines[1::2]], max_bytes=1 << 17)

@@ -11,7 +11,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import miner
+from miner.scan.counting import variance_factors
+from miner.scan.scan import Scan
+from miner.search.ordering import Patterns
 from miner.store.baskets import columns_of
+from miner.store.block import cut
 from miner.store.dense import DenseColumns
 from miner.store.dictionary import sorted_order
 from miner.store.integers import Coded
@@ -106,6 +110,38 @@ def test_rule_balanced_errs_less_than_the_coin_and_its_narrower_bounds_hold():
                 errors["balanced"] < errors["random"] / 2,
                 widths["balanced"] < 0.7 * widths["random"],
             ) == (True, True)
+
+
+def test_bounds_are_narrowed_only_for_what_was_balanced():
+    def narrowed(window, pair=("p0", "p1"), **options):
+        scan = Scan(window, options)
+        patterns = Patterns(np.zeros(1, int), np.array([0, 2]), np.arange(2, dtype=np.int32), list(pair))
+        return variance_factors(scan, patterns, np.array([1e4]))[0] < 1
+
+    pbv = miner.PBV(max_columns=1024)
+    pbv.extend(shop(8000, products=10), timestamps=range(8000))
+    assert narrowed(pbv.window())
+    assert not narrowed(pbv.window(since=1))
+    assert not narrowed(pbv.window(), where={"items": "p2"})
+    pbv.expire(10**6)
+    assert not narrowed(pbv.window())
+    draw = random.Random(0)
+    wide = window_of([[*range(30), *draw.sample("abcd", 2)] for _ in range(4000)], max_columns=512)
+    assert not narrowed(wide, "ab")
+
+
+def test_a_block_that_retention_has_cut_outranks_the_one_that_it_replaces():
+    pbv = feed(miner.PBV(max_columns=1024), stream(0, 600, gaps=False))
+    before = pbv.blocks[0]
+    pbv.expire(10 * 10**6)
+    assert (pbv.blocks[0].stop, pbv.blocks[0].generation) == (before.stop, before.generation + 1)
+
+
+def test_a_cut_piece_keeps_only_its_own_names():
+    pbv = miner.PBV()
+    pbv.extend([["a"], ["b"], ["c"]])
+    names = cut(pbv.blocks, (1, 2)).columns.names()
+    assert names.decode(np.arange(names.size)) == ["b"]
 
 
 def test_schedule_uniform_keeps_old_history_as_well_as_new():

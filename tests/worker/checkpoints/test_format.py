@@ -50,6 +50,12 @@ def test_a_block_survives_the_round_trip(part_bytes):
         assert decode(block_id, values, ORIGIN) == block
 
 
+def test_a_block_under_the_key_of_another_range_is_refused():
+    block_id, values = encode(sealed_blocks()[0], ORIGIN)
+    with pytest.raises(Damaged, match="another block"):
+        decode(block_id._replace(stop=2 * block_id.stop), values, ORIGIN)
+
+
 def mutated(value, draw):
     """One number or string of bytes, anywhere in a decoded payload, is changed."""
     if isinstance(value, list) and value:

@@ -119,3 +119,12 @@ def test_shares_are_equal_again_once_traffic_has_evened_out():
         stream.read({1: 2000})
     stream.read({0: 1000, 1: 1000})
     assert [pbv.share for pbv in stream.state.owned.values()] == [2 * LEAST] * 2
+
+
+def test_shares_follow_traffic_that_turns_skewed_after_compression_began():
+    stream = Stream(2, 4 * LEAST)
+    while not all(pbv.compressions for pbv in stream.state.owned.values()):
+        stream.read({0: 2000, 1: 2000})
+    for _ in range(10):
+        stream.read({0: 2000})
+    assert stream.state.owned[0].share > 1.5 * stream.state.owned[1].share
