@@ -1,15 +1,16 @@
 """Every type of request, through every interface, on small and on large generated data."""
 
+import gc
 import json
 import re
 import subprocess
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from http.client import HTTPConnection
 
 import miner
 from tests.benchmarks import quest
-from tests.benchmarks.measuring import best, ms, table
+from tests.benchmarks.measuring import best, ms, table, timed
 from tests.benchmarks.streaming import fill, kafka
 from tests.broker.deployment import PBV
 from worker.cli.request_flags import to_flags
@@ -20,13 +21,16 @@ START_S = 1_800_000_000
 TOKEN = "benchmark"
 WATCH = {"type": "watch", "name": "pairs", "every": "1w", "request": {"limit": 10}}
 
+_SLOW_S = 0.3
+
 
 def interfaces(_folder):
     """Each ends with all results as Python objects or as JSON. HTTP and the command ask the same worker."""
     ways = "Library", "Kafka", "HTTP", "`pbv query`", "`pbv query --file`"
     row = table("Each request, in ms", "Baskets", "Request", "Results", *ways)
     baskets = [list(map(str, basket)) for basket in quest.baskets(max(SIZES))]
-    with kafka() as deploy:
+    with kafka() as deploy, ExitStack() as stack:
+        stack.callback(gc.unfreeze)
         for size in SIZES:
             records = [
                 {"items": basket, "timestamp": START_S + 60 * n, "sequence": n % (size // BASKETS_A_CUSTOMER)}
@@ -43,19 +47,21 @@ def _rows(deployment, records):
     file.write_text("".join(json.dumps(record) + "\n" for record in records))
     fill(deployment, records, len(records))
     deployment.start()
+    gc.freeze()  # or each collection would walk the records
     with _served(deployment) as post:
         for name, fields in _requests(pbv, records).items():
-            results = len(deployment.client.query(**fields)["results"])
+            first_s, reply = timed(partial(deployment.client.query, **fields))
+            rounds = 3 if first_s < _SLOW_S else 1
             is_query = fields["type"] not in ("watch", "watches")
             library = partial(_in_the_library, pbv, **fields) if is_query and name != "status" else None
             ways = (
-                (library, 3),
-                (partial(deployment.client.query, **fields), 3),
-                (partial(post, fields), 3),
+                (library, rounds),
+                (partial(deployment.client.query, **fields), rounds),
+                (partial(post, fields), rounds),
                 (partial(_run, fields, deployment.flags), 1),
                 (partial(_run, fields, ["--file", str(file)]) if is_query else None, 1),
             )
-            yield name, results, *(ms(best(work, rounds)) if work else "" for work, rounds in ways)
+            yield name, len(reply["results"]), *(ms(best(*way)) if way[0] else "" for way in ways)
 
 
 def _requests(pbv, records):
