@@ -1,5 +1,6 @@
 """What the reply topic carries. A result has bounds (…_low, …_high) only if the reply is not exact."""
 
+import gc
 from datetime import datetime
 from typing import Any, Generic, Literal, TypeVar
 
@@ -17,6 +18,8 @@ Code = Literal[
     "history_unavailable",
     "internal",
 ]
+
+_DECODER = msgspec.json.Decoder(dict[str, Any])
 
 
 class Result(Struct, omit_defaults=True, gc=False):
@@ -283,4 +286,11 @@ class Assembly:
 
 
 def decode(part: bytes) -> dict[str, Any]:
-    return msgspec.json.decode(part, type=dict[str, Any])
+    """JSON has no cycles, and looking for them among many results would take longer than decoding does."""
+    if not gc.isenabled():  # by the program, or by another thread in here
+        return _DECODER.decode(part)
+    gc.disable()
+    try:
+        return _DECODER.decode(part)
+    finally:
+        gc.enable()

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cache
+from itertools import starmap
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Self
 
 import msgspec
@@ -11,7 +13,7 @@ import pyarrow as pa
 from msgspec import inspect
 
 from miner.lazy import lazy
-from schemas.reply import RESULTS, Result
+from schemas.reply import RESULTS, Partition, Point, Result, Support
 
 if TYPE_CHECKING:
     import pandas
@@ -19,6 +21,7 @@ if TYPE_CHECKING:
     from miner import Results
 
 _ABOUT_PARTS = {"status", "reply_id", "part", "parts", "results"}
+_WITH_TIMES = (Partition, Support)  # which JSON has as text
 _BOUNDS = ("_low", "_high")
 _SCALARS = {
     inspect.BoolType: pa.bool_(),
@@ -41,10 +44,28 @@ class Answer:
     mining_s: float = 0.0
 
     @classmethod
-    def of(cls, facts: dict[str, Any], results: "Results[Any]", mining_s: float = 0.0) -> Self:
-        answer = cls(facts, results, mining_s)
-        # The points of the library's series have other fields than a reply's, so they need the table's cast.
-        return replace(answer, results=answer.table) if "series" in results.fields else answer
+    def of_rows(cls, facts: dict[str, Any], rows: list[Any]) -> Self:
+        """The rows are results as `schemas.reply` declares them."""
+        return cls._of_dicts(facts, msgspec.to_builtins(rows, builtin_types=[datetime]))
+
+    @classmethod
+    def of_reply(cls, reply: dict[str, Any]) -> Self:
+        """From a decoded reply with its parts joined."""
+        facts = {name: reply[name] for name in reply if name not in _ABOUT_PARTS}
+        if (row_type := RESULTS[reply["type"]]) not in _WITH_TIMES:
+            return cls._of_dicts(facts, reply["results"])
+        return cls.of_rows(facts, msgspec.convert(reply["results"], list[row_type]))  # type: ignore[valid-type]
+
+    @classmethod
+    def _of_dicts(cls, facts: dict[str, Any], rows: list[dict[str, Any]]) -> Self:
+        row_type = RESULTS[facts["type"]]
+        optional = {field.encode_name for field in _fields(row_type) if not field.required}
+        columns = [
+            column
+            for column in _schema(row_type, facts["exact"])
+            if column.name not in optional or (rows and column.name in rows[0])
+        ]
+        return cls(facts, pa.Table.from_pylist(rows, pa.schema(columns)))
 
     @lazy
     def table(self) -> pa.Table:
@@ -72,26 +93,7 @@ class Answer:
         names = self.column_names
         for start in range(0, len(self.results), rows):
             columns = self.results.columns(slice(start, start + rows))
-            yield [columns[name] for name in names]
-
-    @classmethod
-    def of_rows(cls, facts: dict[str, Any], rows: list[Any]) -> Self:
-        """The rows are results as `schemas.reply` declares them."""
-        row_type = RESULTS[facts["type"]]
-        plain = msgspec.to_builtins(rows, builtin_types=[datetime])
-        optional = {field.encode_name for field in _fields(row_type) if not field.required}
-        columns = [
-            column
-            for column in _schema(row_type, facts["exact"])
-            if column.name not in optional or (plain and column.name in plain[0])
-        ]
-        return cls(facts, pa.Table.from_pylist(plain, pa.schema(columns)))
-
-    @classmethod
-    def of_reply(cls, reply: dict[str, Any]) -> Self:
-        """From a decoded reply with its parts joined."""
-        rows = msgspec.convert(reply["results"], list[RESULTS[reply["type"]]])  # type: ignore[valid-type]
-        return cls.of_rows({name: reply[name] for name in reply if name not in _ABOUT_PARTS}, rows)
+            yield [self._series(columns[name]) if name == "series" else columns[name] for name in names]
 
     def head(self, rows: int | None) -> Self:
         return replace(self, results=self.table.slice(0, rows))
@@ -104,6 +106,11 @@ class Answer:
                 frame[column.name] = self.table[column.name].to_pylist()
         frame.attrs.update(self.facts)
         return frame
+
+    def _series(self, series: list[list[Any]]) -> list[list[Point]]:
+        """The library's points as a reply's. The bounds come last, and an exact answer leaves them out."""
+        fields = attrgetter(*Point.__struct_fields__[: len(_names(Point, self.facts["exact"]))])
+        return [list(starmap(Point, map(fields, points))) for points in series]
 
 
 @cache

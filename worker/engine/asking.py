@@ -88,7 +88,7 @@ class Asking:
             raise control.too_large("Counting every sequence", "Ask about a shorter interval")
         facts |= {name: getattr(results, name) for name in _FACTS}
         more = {"rejected": self._windows[0].rejected, "notes": list(results.notes)}
-        return Answer.of(facts | more, results, time.monotonic() - started_s)
+        return Answer(facts | more, results, time.monotonic() - started_s)
 
     def _find_windows(self, request: messages.Question, asked_at_us: int) -> list[Window]:
         """The interval's, and the baseline's unless that lies within it."""
