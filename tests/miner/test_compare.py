@@ -75,6 +75,12 @@ def test_previous_by_number_is_as_many_transactions_just_before(ends, before):
     assert "".join(sorted(c.items[0] for c in found if c.baseline_count)) == before
 
 
+def test_previous_of_an_open_interval_is_as_long_as_that_is_with_its_latest_record():
+    pbv = miner.PBV()
+    pbv.extend([[n] for n in range(10)], [n / 10**6 for n in range(10)])
+    assert miner.compare(pbv.window(since=6 / 10**6), "previous", min_count=1).baseline_transactions == 4
+
+
 @settings(max_examples=30)
 @given(st.integers(0, 999))
 def test_pruned_changes_are_those_of_brute_force_less_the_repeats(seed):

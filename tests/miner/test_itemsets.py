@@ -139,3 +139,8 @@ def test_itemsets_convert_to_mlxtends_layout():
     frame = miner.itemsets(window_of([["a", "b"], ["a"]]), min_count=1).to_pandas()
     assert list(frame.columns[:2]) == ["support", "itemsets"]
     assert frame.iloc[1].tolist()[:3] == [0.5, frozenset("ab"), 1]
+
+
+@pytest.mark.parametrize(("min_support", "min_count"), [(0.07, 7), (0.071, 8), (0.001, 1)])
+def test_a_support_between_two_counts_asks_for_the_higher(min_support, min_count):
+    assert miner.itemsets([["a"]] * 100, min_support=min_support).min_count == min_count

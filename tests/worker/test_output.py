@@ -112,7 +112,8 @@ def test_parts_fit_a_record_however_long_the_facts_are():
     answer = Answer.of_rows(ask(QUESTIONS[0]).facts | {"notes": ["x" * 400_000]}, results)
     parts, assembly = replies.to_parts(answer), messages.Assembly()
     assert max(map(len, parts)) <= 950_000
-    assert len([assembly.add(part) for part in reversed(parts)][-1]["results"]) == 2000
+    joined = [assembly.add(part) for part in reversed(parts)][-1]
+    assert [row["items"] for row in joined["results"]] == [row.items for row in results]
     with pytest.raises(RequestError, match="too large for a record"):
         replies.to_parts(Answer.of_rows(answer.facts, [messages.Itemset(["x" * 600_000], 1, 1.0)]))
 

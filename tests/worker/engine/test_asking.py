@@ -72,6 +72,14 @@ def test_what_is_past_retention_is_left_out_even_while_it_is_stored(interval, tr
         assert datetime.fromisoformat(reply["results"][0]["series"][0]["from"]).timestamp() % DAY == 0
 
 
+def test_last_reaches_to_the_end_of_the_requests_millisecond():
+    pbv, asked_at_s = miner.PBV(), 1_800_000_000
+    pbv.extend([["a"]] * 3, [asked_at_s, asked_at_s + 0.0005, asked_at_s + 0.002])
+    request = requests.convert({"interval": {"last": "1m"}})
+    asking = Asking(request, asked_at_s * 10**6, Source({0: pbv.blocks}), Limits())
+    assert asking.answer(miner.Control()).facts["transactions"] == 2
+
+
 def test_a_tight_query_memory_changes_no_answer_and_exact_refuses_a_sample():
     pbv = miner.PBV(1 << 20)
     pbv.extend(shop(20_000, size=12), range(20_000), [number % 5000 for number in range(20_000)])

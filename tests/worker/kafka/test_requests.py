@@ -9,6 +9,7 @@ import jsonschema
 import numpy
 import pandas
 import pytest
+from confluent_kafka.admin import NewPartitions
 
 import miner
 from schemas.documents import documents
@@ -167,6 +168,17 @@ def test_whoever_produces_and_then_asks_sees_their_own_data(deployment):
     for count in range(1, 20):
         deployment.client.send([["a"]])
         assert deployment.client.query(interval={"last": "1m"})["transactions"] == count
+
+
+def test_a_fresh_request_sees_a_partition_that_was_added_a_moment_ago(real):
+    real.start()
+    for _ in range(2):  # so that the worker takes the input for quiet
+        real.client.query("status")
+    real.admin.create_partitions([NewPartitions(real.topics.input, 4)])[real.topics.input].result()
+    wait_until(lambda: real.create(real.topics.input, 4) == 4, "the partition")
+    real.producer = real.connection.producer({})
+    real.send([["a"]], partition=3)
+    assert real.client.query()["transactions"] == 1
 
 
 def test_the_client_takes_values_from_pandas_and_gives_a_frame(deployment):

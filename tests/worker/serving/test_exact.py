@@ -65,3 +65,13 @@ def test_what_is_read_again_has_a_limit(deployment):
     deployment.send(ORDERS)
     with pytest.raises(RequestError, match=r"history_unavailable.*10 KiB.*--replay-memory"):
         deployment.client.query(accuracy="exact")
+
+
+def test_an_expired_record_that_compression_had_dropped_is_still_missed(deploy, real_broker):
+    deployment = deploy(real_broker, partitions=1)
+    deployment.start("--max-columns", "64")
+    deployment.send(ORDERS)
+    assert deployment.client.query(accuracy="exact", limit=1)["transactions"] == len(ORDERS)
+    deployment.expire_input({0: 1})
+    with pytest.raises(RequestError, match=r"history_unavailable.*no longer holds"):
+        deployment.client.query(accuracy="exact", limit=1)
