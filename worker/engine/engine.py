@@ -4,6 +4,9 @@
               (abandoned)  (fresh)        ▲           │
                                           └───────────┘ it needs more memory, or was evicted
 
+A fresh job that has the engine to itself while the input is quiet makes a `Bet` in place of waiting. If it
+does not win that, it goes back to freshness.
+
 Only a running job holds a thread. A future's callbacks are never called under the lock, and those of an
 answer run while the job still holds its share, so encoding the answer counts as part of the work.
 """
@@ -23,11 +26,12 @@ from miner.durations import SECOND
 from schemas.reply import Code
 from schemas.request import AnyQuery, AnyRequest
 from worker import clock as wall_clock
+from worker.clock import Clock
 from worker.engine import requests
 from worker.engine.admission import LANE_PLACES, Admission
 from worker.engine.answer import Answer
 from worker.engine.asking import Asking
-from worker.engine.freshness import Freshness
+from worker.engine.freshness import Bet, Freshness
 from worker.engine.job import Job, Run
 from worker.engine.limits import Limits, usable_cores
 from worker.engine.recent import RecentWindow
@@ -39,6 +43,7 @@ log = logging.getLogger("pbv.requests")
 
 _TICK_S = 0.025
 _GIVE_WAY_AFTER_S = 0.1
+_PATIENCE_S = 0.05  # how long a run may wait to hear where the input ends
 _MOST_ABANDONED = 64  # the timeouts of any more have not begun
 
 
@@ -51,9 +56,7 @@ def refused(error: RequestError) -> Future[Answer]:
 class Engine:
     """Any thread may call it."""
 
-    def __init__(
-        self, source: Source, limits: Limits | None = None, clock: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, source: Source, limits: Limits | None = None, clock: Clock = time.monotonic) -> None:
         limits = limits or Limits()
         self.source, self._clock = source, clock
         self.limits = replace(limits, threads=limits.threads or usable_cores())
@@ -63,6 +66,7 @@ class Engine:
         self._admission = Admission(self.limits)
         self._recent = RecentWindow()
         self._freshness = Freshness(source, self._release)
+        self._bets: dict[Run, Bet] = {}
         self._pool = ThreadPoolExecutor(self.limits.max_queries + LANE_PLACES, "pbv-request")
         self._closed = threading.Event()
         self.failure: Exception | None = None  # what made one of its own threads die, and so closed it
@@ -116,12 +120,15 @@ class Engine:
 
     def _begin(self, job: Job) -> None:
         self._jobs.add(job)
-        if job.request.fresh and self.source.grows:
-            job.caught_up = False
-            self._freshness.hold(job)
-        else:
+        job.caught_up = not self._must_be_fresh(job)
+        if job.caught_up or (self._freshness.input_is_quiet and len(self._jobs) == 1):
             self._admission.add(job, self._clock())
             self._dispatch()
+        else:
+            self._freshness.hold(job)
+
+    def _must_be_fresh(self, job: Job) -> bool:
+        return job.request.fresh and self.source.grows
 
     def _release(self, job: Job) -> None:
         with self._lock:
@@ -135,22 +142,35 @@ class Engine:
                 self._pool.submit(self._work, run)
 
     def _work(self, run: Run) -> None:
-        outcome = self._outcome(run)
+        job = run.job
+        outcome = self._outcome(run) if job.caught_up else self._outcome_of_bet(run)
         if outcome is not None:
-            run.job.finish(outcome)
+            job.finish(outcome)
         with self._lock:
             self._admission.running.remove(run)
-            if outcome is None:
-                self._admission.add(run.job, self._clock())
+            self._bets.pop(run, None)
+            if outcome is not None:
+                self._jobs.discard(job)
+            elif job.caught_up:
+                self._admission.add(job, self._clock())
             else:
-                self._jobs.discard(run.job)
+                self._freshness.hold_after_bet(job)
             self._dispatch()
+
+    def _outcome_of_bet(self, run: Run) -> Answer | RequestError | None:
+        """None also if the source may have been behind."""
+        if not (bet := Bet(self.source)).can_be_won:
+            return None
+        with self._lock:
+            self._bets[run] = bet
+        outcome = self._outcome(run)
+        return outcome if outcome is not None and bet.is_won(_PATIENCE_S) else None
 
     def _outcome(self, run: Run) -> Answer | RequestError | None:
         """None if the job must wait and run again."""
         job = run.job
         try:
-            lag = self.source.lag(job.ends)
+            lag = 0 if self._must_be_fresh(job) else self.source.lag(None)
             asking = Asking(job.request, job.asked_at_us, self.source, self.limits, self._recent)
             need = asking.need
             with self._lock:
@@ -204,10 +224,20 @@ class Engine:
             for run in self._admission.running:
                 if run.job.future.done():
                     run.control.cancel()
+                elif run in self._bets:
+                    self._look_at_bet(run, now_s)
                 elif now_s - run.started_s > _GIVE_WAY_AFTER_S:
                     run.give_way()
             self._draw_on_backlog(now_s)
             self._dispatch()
+
+    def _look_at_bet(self, run: Run, now_s: float) -> None:
+        """A long run learns here whether it may go on."""
+        if is_won := self._bets[run].is_won(0):
+            run.job.caught_up = True
+            del self._bets[run]
+        elif is_won is not None or now_s - run.started_s > _PATIENCE_S:
+            run.evict()
 
     def _draw_on_backlog(self, now_s: float) -> None:
         begun = sum(job.came_abandoned for job in self._jobs) if self._backlog else 0

@@ -1,6 +1,6 @@
 """The history that an engine answers from."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from miner import Control, Window
 from miner.host import Block, Catalog
@@ -31,6 +31,17 @@ class Source:
 
     def ends(self) -> Ends | None:
         """Asks where the input ends now. None if that cannot be found out at the moment."""
+        return {}
+
+    def ask_for_ends(self) -> Callable[[float], Ends | None] | None:
+        """Like `ends`, but returns at once, with the function that waits so many seconds for them.
+
+        None if they cannot be asked for in this way.
+        """
+        return None
+
+    def reached(self) -> Ends:
+        """How far any snapshot from now on reaches, at least."""
         return {}
 
     def wait_for(self, ends: Ends, timeout_s: float) -> bool:

@@ -1,7 +1,7 @@
 """Asks the cluster about topics and offsets, on a client of its own so that no fetch is in the way."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -83,6 +83,25 @@ class Cluster:
         """The last stable offsets, since a reader cannot get past an open transaction."""
         return self._offsets(topic, OffsetSpec.latest(), timeout_s)  # type: ignore[no-untyped-call]
 
+    def ask_for_ends(self, topic: str, timeout_s: float) -> Callable[[float], dict[int, int] | None] | None:
+        """Returns at once, with the function that waits so many seconds for the `ends`.
+
+        That gives None if they are late, or if anything has changed or failed: `ends` deals with those.
+        """
+        if self.embedded or not (partitions := self._partitions.get(topic)):
+            return None
+        latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
+        offsets = self._list_offsets(topic, partitions, latest, timeout_s, IsolationLevel.READ_COMMITTED)
+        described = self._admin.describe_topics(TopicCollection([topic]), request_timeout=timeout_s)[topic]
+
+        def wait(seconds: float) -> dict[int, int] | None:
+            with suppress(KafkaException, TimeoutError):
+                if len(described.result(seconds).partitions) == partitions:
+                    return _offsets_of(offsets, seconds)
+            return None
+
+        return wait
+
     def high_watermarks(self, topic: str, timeout_s: float = TIMEOUT_S) -> dict[int, int]:
         latest = OffsetSpec.latest()  # type: ignore[no-untyped-call]
         return self._offsets(topic, latest, timeout_s, IsolationLevel.READ_UNCOMMITTED)
@@ -151,7 +170,7 @@ class Cluster:
                 if ends := self.ends(topic):  # not every broker knows a new topic at once
                     return len(ends)
             time.sleep(_RETRY_S)
-        raise Unavailable(f"The topic {topic} has a partition without a leader.")
+        raise Unavailable(f"The topic {topic} has a partition without a leader. Check that its brokers run.")
 
     def _create(self, topic: str, shape: tuple[int, int], settings: Mapping[str, str]) -> KafkaError | None:
         new = NewTopic(topic, *shape, config=dict(settings))
@@ -181,20 +200,19 @@ class Cluster:
     def _ask_offsets(
         self, topic: str, which: OffsetSpec, timeout_s: float, isolation: IsolationLevel
     ) -> dict[int, int]:
-        def ask(partitions: int) -> dict[TopicPartition, Future[Any]]:
-            wanted = {TopicPartition(topic, partition): which for partition in range(partitions)}
-            options = {"isolation_level": isolation, "request_timeout": timeout_s}
-            return self._admin.list_offsets(wanted, **options) if wanted else {}
-
         # The number of partitions rarely changes, so the offsets are asked for while it is checked.
-        found = ask(self._partitions.get(topic, 0))
+        found = self._list_offsets(topic, self._partitions.get(topic, 0), which, timeout_s, isolation)
         self._partitions[topic] = partitions = self.partitions(topic, timeout_s)
         if partitions != len(found):
-            found = ask(partitions)
-        offsets = {where.partition: offset.result().offset for where, offset in found.items()}
-        if min(offsets.values(), default=0) < 0:  # a placeholder, which must not pass for an end
-            raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
-        return offsets
+            found = self._list_offsets(topic, partitions, which, timeout_s, isolation)
+        return _offsets_of(found)
+
+    def _list_offsets(
+        self, topic: str, partitions: int, which: OffsetSpec, timeout_s: float, isolation: IsolationLevel
+    ) -> dict[TopicPartition, Future[Any]]:
+        wanted = {TopicPartition(topic, partition): which for partition in range(partitions)}
+        options = {"isolation_level": isolation, "request_timeout": timeout_s}
+        return self._admin.list_offsets(wanted, **options) if wanted else {}
 
     def _connect(self) -> str:
         started = time.monotonic()
@@ -210,3 +228,10 @@ class Cluster:
                     f"Cannot reach Kafka at {self.connection.servers}: {self.connection.last_problem()}. "
                     "Check --bootstrap-servers, and the security properties in -X or --kafka-config."
                 )
+
+
+def _offsets_of(asked: dict[TopicPartition, Future[Any]], timeout_s: float | None = None) -> dict[int, int]:
+    offsets = {where.partition: offset.result(timeout_s).offset for where, offset in asked.items()}
+    if min(offsets.values(), default=0) < 0:  # a placeholder, which must not pass for an end
+        raise KafkaException(KafkaError(KafkaError.LEADER_NOT_AVAILABLE))
+    return offsets

@@ -1,6 +1,7 @@
 """The running worker's history, as the engine sees it."""
 
 import logging
+from collections.abc import Callable
 
 from confluent_kafka import KafkaException
 
@@ -15,6 +16,8 @@ from worker.settings import Settings
 
 log = logging.getLogger("pbv.requests")
 
+_TIMEOUT_S = 2
+
 
 class LiveSource(Source):
     grows = True
@@ -28,10 +31,16 @@ class LiveSource(Source):
 
     def ends(self) -> Ends | None:
         try:
-            return self._cluster.ends(self._settings.topics.input, timeout_s=2) or None
+            return self._cluster.ends(self._settings.topics.input, _TIMEOUT_S) or None
         except (KafkaException, Unavailable) as error:
             log.debug("Cannot get the input's end offsets: %s", error)
             return None
+
+    def ask_for_ends(self) -> Callable[[float], Ends | None] | None:
+        return self._cluster.ask_for_ends(self._settings.topics.input, _TIMEOUT_S)
+
+    def reached(self) -> Ends:
+        return {partition: self._state.position(partition) for partition in self._state.ends}
 
     def wait_for(self, ends: Ends, timeout_s: float) -> bool:
         return self._state.wait_for(ends, timeout_s)

@@ -13,6 +13,7 @@ from tests.waiting import wait_until
 from worker import RequestError, clock
 from worker.engine import requests
 from worker.engine.admission import LANE_PLACES, QUICK_S
+from worker.engine.asking import Asking
 from worker.engine.engine import Engine
 from worker.engine.limits import Limits, usable_cores
 from worker.engine.source import Source
@@ -30,6 +31,12 @@ class Growing(Source):
     def ends(self):
         self.looks += 1
         return None if self.end is None else {0: self.end}
+
+    def ask_for_ends(self):
+        return lambda _seconds: self.ends()
+
+    def reached(self):
+        return {0: self.position}
 
     def wait_for(self, ends, timeout_s):
         return not self.lag(ends) or threading.Event().wait(timeout_s)
@@ -110,6 +117,55 @@ def test_requests_that_wait_for_input_hold_no_thread_and_hold_up_nobody(rig):
     assert not any(future.done() for future in waiting)
     one.source.position = 5
     assert {future.result(30).facts["lag"] for future in waiting} == {0}
+
+
+def after_quiet_input(one):
+    for _ in range(2):
+        assert one.submit(SMALL).result(30)
+    wait_until(lambda: not one.engine._jobs, "the engine to be idle")
+    return one
+
+
+@pytest.mark.parametrize(("ends", "runs"), [({0: 0}, 1), ({0: 1}, 2), ({0: 0, 1: 1}, 2), (None, 2)], ids=str)
+@pytest.mark.parametrize("fields", [SMALL, {"over": ["unknown"]}], ids=["answer", "error"])
+def test_a_fresh_request_runs_while_the_ends_are_asked_for_and_again_unless_it_had_all_input(
+    rig, monkeypatch, fields, ends, runs
+):
+    one, seen, answer = after_quiet_input(rig(Growing)), [], Asking.answer
+
+    def wait_for_ends(_seconds):
+        one.source.position = 1  # too late for the run that is over
+        return ends
+
+    monkeypatch.setattr(one.source, "ask_for_ends", lambda: seen.append("asked") or wait_for_ends)
+    monkeypatch.setattr(Asking, "answer", lambda *arguments: seen.append("ran") or answer(*arguments))
+    one.submit(fields).exception(30)
+    assert seen == ["asked", *["ran"] * runs]
+    assert one.engine._freshness.input_is_quiet == (runs == 1)
+
+
+def test_a_long_run_goes_on_if_it_had_all_input_and_else_gives_up_its_place(rig):
+    one = after_quiet_input(rig(Growing))
+    future = one.submit(ENDLESS)
+    running = one.engine._admission.running
+    (run,) = wait_until(lambda: [run for run in running if run.job.caught_up], "its bet")
+    assert (run.evicted, one.source.looks) == (False, 3)
+    future.cancel()
+    wait_until(lambda: not one.engine._jobs, "the engine to be idle")
+    one.source.end = 7
+    future = one.submit(ENDLESS)
+    wait_until(lambda: one.source.looks > 4 and not one.engine._admission.running, "its place")
+    one.now += 600
+    assert "not_caught_up: The worker is 7 records behind" in one.refusal(future)
+
+
+def test_a_request_that_came_while_the_ends_were_unknown_is_answered_once_they_are(rig):
+    one = rig(Growing)
+    one.source.end = None
+    future = one.submit(SMALL)
+    wait_until(lambda: one.source.looks > 1, "another look")
+    one.source.end = 0
+    assert future.result(30)
 
 
 def test_a_timeout_says_what_the_request_was_waiting_for(rig):
