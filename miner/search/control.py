@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from threading import Thread
 from typing import TypeVar
 
 import numpy as np
@@ -28,7 +28,7 @@ class Control:
         self.max_patterns = max_patterns
         self.memory_bytes = memory_bytes or _ANY_MEMORY
         self.flag = np.zeros(1, np.int64)  # kernels poll this
-        self._on_thread = on_thread
+        self._on_thread = on_thread or (lambda: None)
 
     def cancel(self) -> None:
         self.flag[0] = 1
@@ -58,14 +58,36 @@ class Control:
         """
         if brief:
             return list(map(work, range(threads)))
-        with ThreadPoolExecutor(threads, "pbv-search", self._on_thread) as pool:
+        results: dict[int, T] = {}
+        failures: list[BaseException] = []
+
+        def run_one(number: int) -> None:
             try:
-                results = list(pool.map(work, range(threads)))
-            except BaseException:
+                self._on_thread()
+                results[number] = work(number)
+            except BaseException as error:
+                failures.append(error)  # before the others fail for being cancelled
                 self.cancel()
-                raise
+
+        self._start_and_join([Thread(None, run_one, f"pbv-search_{n}", [n]) for n in range(threads)])
+        if failures:
+            del failures[1:]
+            raise failures.pop()  # in the list, it would form a cycle with the frames that hold the memory
         self.check()
-        return results
+        return [results.pop(number) for number in range(threads)]
+
+    def _start_and_join(self, threads: list[Thread]) -> None:
+        """An executor would add a sixth to a search of a few thousand transactions."""
+        try:
+            for thread in threads:
+                thread.start()
+            for thread in threads:
+                thread.join()
+        except BaseException:
+            self.cancel()
+            for thread in filter(Thread.is_alive, threads):
+                thread.join()
+            raise
 
 
 def thread_count(threads: int | None) -> int:
