@@ -77,7 +77,7 @@ class Control:
         return [results.pop(number) for number in range(threads)]
 
     def _start_and_join(self, threads: list[Thread]) -> None:
-        """An executor would add a sixth to a search of a few thousand transactions."""
+        """An executor would add a tenth to a search of a few thousand transactions."""
         try:
             for thread in threads:
                 thread.start()
