@@ -159,12 +159,15 @@ class Engine:
 
     def _outcome_of_bet(self, run: Run) -> Answer | RequestError | None:
         """None also if the source may have been behind."""
-        if not (bet := Bet(self.source)).can_be_won:
-            return None
-        with self._lock:
-            self._bets[run] = bet
-        outcome = self._outcome(run)
-        return outcome if outcome is not None and bet.is_won(_PATIENCE_S) else None
+        try:
+            if not (bet := Bet(self.source)).can_be_won:
+                return None
+            with self._lock:
+                self._bets[run] = bet
+            outcome = self._outcome(run)
+            return outcome if outcome is not None and bet.is_won(_PATIENCE_S) else None
+        except Exception as error:  # the pool would swallow it, and the run would keep its place for ever
+            return self._refusal(run, error)
 
     def _outcome(self, run: Run) -> Answer | RequestError | None:
         """None if the job must wait and run again."""

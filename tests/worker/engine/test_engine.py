@@ -159,6 +159,13 @@ def test_a_long_run_goes_on_if_it_had_all_input_and_else_gives_up_its_place(rig)
     assert "not_caught_up: The worker is 7 records behind" in one.refusal(future)
 
 
+def test_a_failure_to_ask_for_the_ends_gets_a_reply_and_frees_the_place(rig, monkeypatch):
+    one = after_quiet_input(rig(Growing))
+    monkeypatch.setattr(one.source, "ask_for_ends", lambda: 1 / 0)
+    assert one.refusal(one.submit(SMALL)).startswith("internal")
+    wait_until(lambda: not one.engine._admission.running, "its place")
+
+
 def test_a_request_that_came_while_the_ends_were_unknown_is_answered_once_they_are(rig):
     one = rig(Growing)
     one.source.end = None
