@@ -1,8 +1,8 @@
 """The itemset search for a window that is too large to hold: a range of first items at a time.
 
 One pass counts the range's pairs, and another gathers its transactions, as `projections` describes. Those
-make a root, below which the search goes on as usual. A range whose transactions do not fit is halved. A
-single first item that does not fit becomes a root of its own, whose second items are taken in ranges.
+make a root, below which the search goes on as usual. A range whose transactions do not fit is halved, by
+rows. A single first item that does not fit becomes a root of its own, whose second items are taken in ranges.
 """
 
 from collections.abc import Iterator
@@ -127,10 +127,12 @@ class Passes:
 
     def _in_range(self, root: _Root, partners: Partners, goal: Goal) -> Iterator[list[Found]]:
         first, size = partners.first, len(partners.widths)
-        if found := self._gathered(root, partners, goal):
+        found, rows = self._gathered(root, partners, goal)
+        if found:
             yield found
         elif size > 1:
-            for half in (slice(0, size // 2), slice(size // 2, size)):
+            middle = min(int(np.searchsorted(rows.cumsum(), rows.sum() / 2)) + 1, size - 1)
+            for half in (slice(0, middle), slice(middle, size)):
                 yield from self._in_range(root, partners.of(half), goal)
         else:
             in_play, chosen = root.branch.in_play.copy(), np.append(root.branch.chosen, root.by_rank[first])
@@ -138,8 +140,8 @@ class Passes:
             may_add = root.branch.may_add & (root.ranks < first)
             yield from self._below(Branch(chosen, in_play, may_add, *counts_with(self._scan, chosen)), goal)
 
-    def _gathered(self, root: _Root, partners: Partners, goal: Goal) -> list[Found] | None:
-        """None if the range's transactions do not fit."""
+    def _gathered(self, root: _Root, partners: Partners, goal: Goal) -> tuple[list[Found] | None, Int64s]:
+        """None if the range's transactions do not fit. And how many rows each first item had by then."""
         fitted: set[bool] = set()
         paired, owners = partners.bits.max(axis=0) > 0, partners.first + np.arange(len(partners.widths))
         paired[owners] |= partners.bits.any(axis=1)
@@ -148,26 +150,24 @@ class Passes:
         def add(pool: Pool, chunk: Columns) -> None:
             fitted.add(projections.project(_transactions(cut, chunk), partners, pool))
 
-        words = min(self._bytes_a_thread // 48, _MOST_POOL_WORDS) + 64 * int(partners.widths.max() + 2)
+        words = min(self._bytes_a_thread // 24, _MOST_POOL_WORDS) + 64 * int(partners.widths.max() + 2)
         counts = root.branch.counts[root.by_rank[owners]]
         pools = self._scan.fold(
             lambda: Pool.sized(words, partners, counts), add, until=lambda: False in fitted
         )
         # A first item without partners was left out, since one transaction can stand for all of its own.
         alone = Transactions.of_single(owners[~paired[owners]], counts[~paired[owners]])
-        if False in fitted or not projections.project(alone, partners, pools[0]):
-            return None
+        fits = False not in fitted and projections.project(alone, partners, pools[0])
         row_counts, place_counts = np.zeros((2, len(partners.widths)), np.int64)
         for pool in pools:
             projections.measure(pool, partners, row_counts, place_counts)
         largest, needed = (int(row_counts.max()), int(place_counts.max())), int(place_counts.sum())
-        if row_counts.sum() > len(pools) and (
-            needed >= 1 << 31 or 4 * needed + 20 * largest[1] > self._query.control.memory_bytes // 2
-        ):
-            return None
+        too_large = needed >= 1 << 31 or 4 * needed + 20 * largest[1] > self._query.control.memory_bytes // 2
+        if not fits or (too_large and row_counts.sum() > len(pools)):
+            return None, row_counts + 1
         space, top = _planted(root, partners, pools, row_counts, place_counts)
         del pools, pool
-        return search_children(space, top, largest, self._query, goal)
+        return search_children(space, top, largest, self._query, goal), row_counts
 
 
 def _transactions(root: _Root, chunk: Columns) -> Transactions:

@@ -60,4 +60,6 @@ def _in_passes(scan: Scan, labels: Int32s, included: Int32s, query: Query, goal:
             found = search(goal._replace(min_count=max(guess, goal.min_count)))
             if guess <= goal.min_count or sum(len(part.counts) for part in found) > goal.limit:
                 return found
+        elif query.has_threshold:
+            return search(goal)
     return from_the_top(search, goal, query, lambda: counts)
