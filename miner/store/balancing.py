@@ -19,7 +19,6 @@ from miner.arrays import Bools, Bytes, Int32s, Int64s, bounds_of
 from miner.intrinsics import CHUNK, add_chunk, popcount
 from miner.jit import at, kernel, mix, step
 from miner.store.columns import Columns
-from miner.store.ids import combined
 
 _LEAST_COUNT = 4
 _PAIRED = 24  # only this many of a basket's commonest items form pairs, which bounds the cost of a huge one
@@ -103,7 +102,7 @@ def _halving(columns: Columns, paired: Int64s, is_feature: Bools) -> _Halving:
     lengths = columns.lengths[paired]
     sizes, items = np.minimum(lengths, _PAIRED), int(np.count_nonzero(is_feature))
     bits = min(min(16 * items * items, 2 * int(sizes @ sizes)).bit_length(), _MOST_SLOT_BITS)
-    hashes = (combined(np.arange(len(is_feature)), np.zeros(len(is_feature), np.int64)) >> 34) + (1 << 30)
+    hashes = (columns.names.hashes() >> 34) + (1 << 30)
     leaders, slots = np.zeros(lengths.max() + 2 * CHUNK, np.int32), np.empty(2 * _BATCH, np.int32)
     hashes = (hashes * is_feature).astype(np.int32)
     return _Halving(columns.bounds, columns.items, paired, hashes, (1 << max(bits, 5)) - 1, leaders, slots)

@@ -82,7 +82,9 @@ class Block:
         return cls.piece(partition, extent, NO_COLUMNS, [extent])
 
     def seal(self, compressions: int) -> "Block":
-        """A piece in its final form."""
+        """A piece in its final form. One that has it already only gets the count."""
+        if self.sealed:
+            return replace(self, compressions=compressions)
         columns = self.columns.unpack()
         dense = DenseColumns.of(columns, fuse=True)
         # Fused columns no longer tell how many records had each time, so the spans must.

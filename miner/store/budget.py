@@ -7,16 +7,16 @@ from miner.choices import Rule
 from miner.errors import InvalidInput
 from miner.store.block import Block
 from miner.store.columns import Columns
-from miner.store.loose import MOST_NAMES, NARROW_BYTES, most_bytes
+from miner.store.loose import MOST_NAMES, NARROW_BYTES, LooseColumns, most_bytes
 
 MIN_BYTES = 2048
 MIN_COLUMNS = 2
 
 _TAIL_SHARE_OF_BYTES = 16
 _TAIL_SHARE_OF_COLUMNS = 32
-_MAX_TAIL_BYTES = 2 << 20
+_MAX_TAIL_BYTES = 4 << 20
 _MAX_TAIL_COLUMNS = 1 << 15
-_MAX_TAIL_RECORDS = 1 << 17  # in a budget of bytes, however small they are
+_MAX_TAIL_RECORDS = 1 << 16  # in a budget of bytes, however small they are
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,25 @@ class Budget:
         """Of canonical columns, once they are in the tail."""
         return columns.size if self.in_columns else most_bytes(columns)
 
-    def tail_load(self, columns: Columns) -> float:
-        """How full canonical columns make the tail. Above 1, it overflows.
+    def tail_load(self, piece: Block) -> float:
+        """How full a piece makes the tail. Above 1, it overflows.
 
-        More columns never have a smaller load, and parts never have less in all than they would joined. So
+        More columns never have a smaller load, and pieces never have less in all than they would joined. So
         adding up loads never misses an overflow, and where that comes does not depend on the batches.
         """
-        load = self.most_size(columns) / self.tail
+        columns = piece.columns
+        assert isinstance(columns, LooseColumns)
         if self.in_columns:
-            return load
-        return max(load, columns.size / _MAX_TAIL_RECORDS, columns.names.size / MOST_NAMES)
+            return columns.size / self.tail
+        shares = (
+            columns.most_bytes / self.tail,
+            columns.size / _MAX_TAIL_RECORDS,
+            columns.name_count / MOST_NAMES,
+        )
+        return max(shares)
 
     def may_fit_tail(self, columns: int, entries: int) -> bool:
         """A quick test, which all columns pass that do not overflow it."""
-        return (columns if self.in_columns else NARROW_BYTES * (columns + entries)) <= self.tail
+        if self.in_columns:
+            return columns <= self.tail
+        return columns <= _MAX_TAIL_RECORDS and NARROW_BYTES * (columns + entries) <= self.tail

@@ -78,6 +78,7 @@ class LooseColumns:
     name_lengths: Narrow
     text: NDArray[np.uint8]
     fields: tuple[Present, ...]
+    most_bytes: int
 
     @classmethod
     def of(cls, columns: Columns) -> "LooseColumns":
@@ -97,6 +98,7 @@ class LooseColumns:
             name_lengths=Narrow.of(names.lengths),
             text=names.text,
             fields=fields_in(columns),
+            most_bytes=most_bytes(columns),
         )
 
     @property
@@ -153,7 +155,7 @@ class LooseColumns:
 
 
 def most_bytes(columns: Columns) -> int:
-    """What canonical columns take as `LooseColumns` at most, without the widths that joining would change."""
+    """At least what canonical columns take as `LooseColumns`, even once they are joined with others."""
     runs = sum(np.count_nonzero(values[1:] != values[:-1]) + 1 for values in _in_runs(columns))
     narrow = columns.size + len(columns.items) + columns.names.size
     return _RUN_BYTES * int(runs) + NARROW_BYTES * narrow + len(columns.names.text) if columns.size else 0

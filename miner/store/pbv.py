@@ -18,15 +18,16 @@ from miner.durations import Duration
 from miner.errors import Damaged, InvalidInput
 from miner.store import stored
 from miner.store.baskets import Item, columns_of, number_items, refuse_a_matrix
-from miner.store.block import Block, aligned_stop, columns_in, cut, losses_of, merge_point, rejected_of
+from miner.store.block import Block, columns_in, cut, merge_point
 from miner.store.budget import Budget
 from miner.store.catalog import Catalog
-from miner.store.columns import NO_COLUMNS, Columns
+from miner.store.columns import Columns
 from miner.store.compression import compress
 from miner.store.expiry import expired, holds_older
 from miner.store.intervals import Interval
 from miner.store.names import Names
 from miner.store.schedules import SCHEDULES, aligned_runs, compression_count
+from miner.store.tail import split_tail
 from miner.store.window import Window
 from miner.times import Time, parse_time
 
@@ -70,7 +71,6 @@ class PBV:
         self._sealed: list[Block] = []  # only the background changes it
         self._due: list[Block] = []  # pieces with their final range, which are not sealed yet
         self._tail: list[Block] = []
-        self._tail_load = 0.0  # never less than that of its pieces joined
         self._changing = threading.Lock()
         self._unsettled: deque[Future[None]] = deque()
 
@@ -168,18 +168,20 @@ class PBV:
         `rejected` are the offsets among those that held a record, but no transaction.
         """
         runs = [(int(offset), int(offset) + 1) for offset in rejected]
-        self._grow([Block.piece(self.partition, (self.next_offset, stop), columns, (), runs)], columns)
+        self._grow(Block.piece(self.partition, (self.next_offset, stop), columns, (), runs))
 
     def lose(self, stop: int) -> None:
         """Records that the offsets up to `stop` can no longer be read."""
-        self._grow([Block.lost(self.partition, (self.next_offset, stop))], NO_COLUMNS)
+        self._grow(Block.lost(self.partition, (self.next_offset, stop)))
 
     def restore(self, blocks: Sequence[Block]) -> None:
         """Continues from another PBV's blocks, whatever its budget was. This one must be empty."""
         self._sealed = [block for block in blocks if block.sealed]
         self._fit(self._budget)
-        tail = [block for block in blocks if not block.sealed]
-        self._grow(tail, columns_in(tail))
+        with self._changing:
+            self._publish()
+        if tail := [block for block in blocks if not block.sealed]:
+            self._grow(cut(tail, (tail[0].start, tail[-1].stop)))
 
     def resize(self, share: int) -> None:
         """Changes the budget, in the unit that it has. A smaller one compresses at once."""
@@ -257,12 +259,11 @@ class PBV:
     def __reduce__(self) -> tuple[Any, ...]:
         return PBV.from_bytes, (self.to_bytes(),)
 
-    def _grow(self, pieces: list[Block], their_columns: Columns) -> None:
-        tail = self._tail + pieces
-        self._tail_load += self._budget.tail_load(their_columns)
-        overflows = self._tail_load > 1 or sum(map(self._budget.size, tail)) > self._budget.tail
+    def _grow(self, piece: Block) -> None:
+        budget, tail = self._budget, [*self._tail, piece]
+        overflows = sum(map(budget.tail_load, tail)) > 1 or sum(map(budget.size, tail)) > budget.tail
         first = merge_point([piece.columns.size + 1 for piece in tail], _TAIL_GROWTH)
-        if not overflows and 0 <= first < len(tail) - 1:
+        if not overflows and first < len(tail) - 1:
             tail[first:] = [cut(tail, (tail[first].start, tail[-1].stop))]
         with self._changing:
             self._tail = tail
@@ -272,30 +273,15 @@ class PBV:
         self.settle(leaving=_MOST_UNSETTLED)
 
     def _close_ranges(self, everything: bool = False) -> None:
-        """While the tail overflows, closes the widest aligned range at its start that would not."""
-        budget, columns = self._budget, columns_in(self._tail)
-        marks = losses_of(self._tail), rejected_of(self._tail)
-        start, end, due = self._tail[0].start, self._tail[-1].stop, []
-
-        def fitting(stop: int, anyway: bool = False) -> Columns | None:
-            first, last = np.searchsorted(columns.offsets, (start, stop)).tolist()
-            if anyway or budget.may_fit_tail(last - first, int(columns.bounds[last] - columns.bounds[first])):
-                taken = columns if last - first == columns.size else columns.take(np.arange(first, last))
-                return taken if anyway or budget.tail_load(taken) <= 1 else None
-            return None
-
-        while (rest := fitting(end)) is None or (everything and start < end):
-            stop = aligned_stop(start, end)
-            while (taken := fitting(stop, anyway=stop == start + 1)) is None:
-                stop = (start + stop) // 2
-            due.append(Block.piece(self.partition, (start, stop), taken, *marks))
-            start = stop
-        tail = [Block.piece(self.partition, (start, end), rest, *marks)] if start < end else []
+        budget = self._budget
+        due, rest = split_tail(self._tail, budget, everything)
         with self._changing:
-            self._due, self._tail, self._tail_load = self._due + due, tail, budget.tail_load(rest)
+            self._due, self._tail = self._due + due, rest
             self._publish()
         if due:
-            self._later(partial(self._seal, len(due), budget))
+            # A writer that is ahead of the background would only wait for it, so it does this part itself.
+            ahead = due if self.settled else [piece.seal(compressions=0) for piece in due]
+            self._later(partial(self._seal, ahead, budget))
 
     def _later(self, work: Callable[[], None]) -> None:
         if not self._background:
@@ -322,9 +308,9 @@ class PBV:
                 del self._due[0]
             self._publish()
 
-    def _seal(self, count: int, budget: Budget) -> None:
-        for _ in range(count):
-            self._put(slice(len(self._sealed), None), self._due[0].seal(compression_count(self._sealed)))
+    def _seal(self, due: list[Block], budget: Budget) -> None:
+        for block in due:
+            self._put(slice(len(self._sealed), None), block.seal(compression_count(self._sealed)))
             self._fit(budget)
 
     def _fit(self, budget: Budget) -> None:

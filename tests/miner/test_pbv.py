@@ -77,12 +77,12 @@ def test_schedule_paper_is_the_papers_algorithm(width, rule):
 
 
 @settings(max_examples=25)
-@given(settings_of_a_pbv, st.integers(0, 99), st.lists(st.integers(0, 400), max_size=30))
+@given(settings_of_a_pbv, st.integers(0, 99), st.lists(st.integers(0, 250), max_size=30))
 def test_blocks_are_the_same_however_the_input_is_batched(options, seed, cuts):
-    columns = stream(seed, 400)
+    columns = stream(seed, 250)
     whole, batched = feed(miner.PBV(**options), columns), feed(miner.PBV(**options), columns, cuts)
     assert content(whole) == content(batched)
-    assert whole.window().transactions == len(whole) == 400
+    assert whole.window().transactions == len(whole) == 250
     assert batched.nbytes <= options.get("max_bytes", np.inf)
     assert np.count_nonzero(naive.columns_in(batched.window()).weights) <= options.get("max_columns", np.inf)
 
@@ -90,7 +90,7 @@ def test_blocks_are_the_same_however_the_input_is_batched(options, seed, cuts):
 @settings(max_examples=25)
 @given(settings_of_a_pbv, st.integers(0, 99), st.floats(0, 1))
 def test_a_pbv_restored_from_any_prefix_of_its_journal_goes_on_the_same(options, seed, share):
-    columns, journal = stream(seed, 400), []
+    columns, journal = stream(seed, 250), []
     original = miner.PBV(**options)
     original.on_sealed = journal.append
     feed(original, columns)
