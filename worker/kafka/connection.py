@@ -1,8 +1,9 @@
 """Makes Kafka clients. A user's properties override our defaults, but not what correctness rests on."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
@@ -29,6 +30,7 @@ _CLASSIC_GROUP = {
     "session.timeout.ms": 9000,
     "heartbeat.interval.ms": 500,
 }
+_LEAVING_S = 2.0
 
 
 class Connection:
@@ -107,6 +109,21 @@ def poll_batch(consumer: Consumer, most: int, timeout_s: float) -> list[Message]
     for error in filter(None, map(Message.error, messages)):
         _raise_if_fatal(error)
     return messages
+
+
+def leave_and_close(consumer: Consumer) -> None:
+    """For a member of a group.
+
+    If `close` finds a rebalance waiting, it can call back after librdkafka has shut the group down. Then a
+    commit aborts the process, and other calls never return. So this serves the callbacks first.
+    """
+    deadline = time.monotonic() + _LEAVING_S
+    with suppress(KafkaException):
+        consumer.unsubscribe()
+        consumer.poll(0)
+        while consumer.assignment() and time.monotonic() < deadline:
+            consumer.poll(0.005)
+    consumer.close()
 
 
 def _raise_if_fatal(error: KafkaError) -> None:

@@ -17,7 +17,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from worker.clock import Clock
 from worker.errors import Unavailable
-from worker.kafka.connection import Connection, poll_batch
+from worker.kafka.connection import Connection, leave_and_close, poll_batch
 from worker.kafka.topics import Topics
 
 log = logging.getLogger("pbv.requests")
@@ -97,7 +97,8 @@ class Inbox:
             self._alone = False
 
     def close(self) -> None:
-        self._consumer.close()
+        self._hand_over(set(self._progress))  # so that no callback has anything left to commit
+        leave_and_close(self._consumer)
 
     def _receive(self, message: Message) -> None:
         partition, offset, attempt = message.partition() or 0, message.offset() or 0, 0
@@ -142,6 +143,11 @@ class Inbox:
         with suppress(KafkaException):  # a failed commit only means that some replies come twice
             self._consumer.commit(offsets=[place], asynchronous=not wait)  # type: ignore[call-overload]
 
+    def _hand_over(self, partitions: set[int]) -> None:
+        for partition in self._progress.keys() & partitions:
+            self._store(partition, wait=False)  # this also clears the count of attempts: we did not die
+            del self._progress[partition]
+
     def _pause(self, paused: bool) -> None:
         if paused != self._paused:
             self._paused = paused
@@ -154,8 +160,7 @@ class Inbox:
         self._note_assigned(self.assigned | {one.partition for one in partitions})
 
     def _on_revoke(self, consumer: Consumer, partitions: list[TopicPartition]) -> None:
-        for partition in self._progress.keys() & {one.partition for one in partitions}:
-            self._store(partition, wait=False)  # this also clears the count of attempts: we did not die
+        self._hand_over({one.partition for one in partitions})
         self._on_lost(consumer, partitions)
 
     def _on_lost(self, _consumer: Consumer, partitions: list[TopicPartition]) -> None:

@@ -1,9 +1,14 @@
 """Nothing counts as done before Kafka has it."""
 
+import time
+
 import pytest
 from confluent_kafka import KafkaError, KafkaException
 
 from tests.waiting import wait_until
+from worker.checkpoints.format import Origin
+from worker.checkpoints.state import State
+from worker.ingest.membership import Membership, group_consumer
 from worker.serving.inbox import Inbox, request_consumer
 from worker.serving.outbox import Sender
 from worker.serving.watch_store import Reported, WatchStore
@@ -40,6 +45,38 @@ def test_the_next_worker_goes_on_from_the_first_request_that_was_not_answered(re
     inbox, messages = read(1)
     inbox.close()
     assert messages[0].value() == b"1"
+
+
+class Watched:
+    """A consumer that notes which rebalance callbacks come during `close`, where they can abort or hang."""
+
+    def __init__(self, consumer):
+        self.consumer, self.closing, self.late = consumer, False, []
+
+    def __getattr__(self, name):
+        return getattr(self.consumer, name)
+
+    def subscribe(self, topics, *callbacks):
+        def watched(callback):
+            return lambda *arguments: (self.late.extend([callback] * self.closing), callback(*arguments))
+
+        self.consumer.subscribe(topics, *map(watched, callbacks))
+
+    def close(self):
+        self.closing = True
+        self.consumer.close()
+
+
+def test_both_groups_are_left_before_their_consumers_close(real):
+    real.create(real.topics.requests, 2)
+    consumers = [Watched(make(real.connection, real.topics)) for make in (request_consumer, group_consumer)]
+    inbox = Inbox(consumers[0], real.topics)
+    membership = Membership(consumers[1], time.monotonic, real.topics, State(Origin("", "balanced"), {}))
+    wait_until(lambda: inbox.poll(0.05, room=True) or inbox.assigned, "the requests' partitions")
+    wait_until(lambda: membership.step() or membership.assigned, "the input's partitions")
+    inbox.close()
+    membership.close()
+    assert [(one.closing, one.late) for one in consumers] == [(True, [])] * 2
 
 
 def test_an_update_that_kafka_did_not_take_is_not_stored_as_reported(deployment):
