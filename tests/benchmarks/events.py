@@ -14,6 +14,7 @@ from tests.benchmarks.measuring import table, times
 RECORDS = 3_000_000
 LEAST_PAIR_COUNT = {"all": 20, "store": 5, "category": 200}
 LOG_FIELDS = ("Label", "Type", "Component", "Level", "EventId")
+SNUG = ("--memory", "12MiB")  # all stays exact, and little of it in the tail, which is not packed densely
 
 JOURNEY = "--basket-column basket_id --item-column product_id --time-column transaction_timestamp"
 JOURNEY += " --sequence-column household_id --field store=store_id"
@@ -68,7 +69,7 @@ def _order_lines(deploy, folder):
     name, two = "Complete Journey", {"min_length": 2, "max_length": 2}
     everywhere, in_store, by_category = LEAST_PAIR_COUNT.values()
     with deploy() as lines:
-        ask = started(lines, path, JOURNEY, "--catalog", str(products))
+        ask = started(lines, path, JOURNEY, "--catalog", str(products), *SNUG)
         yield name, "transactions", ask(limit=1)["transactions"], orders
         yield (
             name,
@@ -82,7 +83,7 @@ def _order_lines(deploy, folder):
         yield name, f"pairs of categories in {by_category}", ours, pairs("product_category", by_category)
         as_lines = _bytes(ask)
     with deploy() as dealt:
-        ask = started(dealt, path, f"{JOURNEY} -X partitioner=random")
+        ask = started(dealt, path, f"{JOURNEY} -X partitioner=random", *SNUG)
         ours = _sets(ask, min_count=everywhere, **two)
         yield (
             name,
@@ -92,7 +93,7 @@ def _order_lines(deploy, folder):
         )
         as_dealt_lines = _bytes(ask)
     with deploy() as whole:
-        as_orders = _bytes(started(whole, path, JOURNEY, each_row=False))
+        as_orders = _bytes(started(whole, path, JOURNEY, *SNUG, each_row=False))
     for how, size in (("keyed by household", as_lines), ("in random partitions", as_dealt_lines)):
         sizes = f"{size / 2**20:.2f} MiB, {size / as_orders:.2f}x", f"{as_orders / 2**20:.2f} MiB"
         yield name, f"bytes of lines {how}, and of whole orders", *sizes

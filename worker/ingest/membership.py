@@ -12,7 +12,7 @@ from confluent_kafka import OFFSET_END, Consumer, KafkaError, KafkaException, To
 from worker.checkpoints.state import State
 from worker.clock import Clock
 from worker.errors import Unavailable
-from worker.kafka.connection import Connection, leave_and_close, poll_batch
+from worker.kafka.connection import Connection, close_member, poll_batch
 from worker.kafka.topics import Topics
 
 log = logging.getLogger("pbv.ingest")
@@ -48,7 +48,7 @@ class Membership:
 
     def close(self) -> None:
         self._commit()
-        leave_and_close(self._consumer)
+        close_member(self._consumer)
 
     def _commit(self) -> None:
         self._committed_at = self._clock()

@@ -1,9 +1,8 @@
 """Makes Kafka clients. A user's properties override our defaults, but not what correctness rests on."""
 
 import logging
-import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer
@@ -30,7 +29,6 @@ _CLASSIC_GROUP = {
     "session.timeout.ms": 9000,
     "heartbeat.interval.ms": 500,
 }
-_LEAVING_S = 2.0
 
 
 class Connection:
@@ -111,18 +109,13 @@ def poll_batch(consumer: Consumer, most: int, timeout_s: float) -> list[Message]
     return messages
 
 
-def leave_and_close(consumer: Consumer) -> None:
-    """For a member of a group.
+def close_member(consumer: Consumer) -> None:
+    """Closes a member of a group, once the callbacks of any waiting rebalance have run.
 
-    If `close` finds a rebalance waiting, it can call back after librdkafka has shut the group down. Then a
-    commit aborts the process, and other calls never return. So this serves the callbacks first.
+    `close` would run them too, but maybe after librdkafka has shut the group down. A commit then aborts the
+    process, and other calls never return. Unsubscribing first can make `close` forget to leave the group.
     """
-    deadline = time.monotonic() + _LEAVING_S
-    with suppress(KafkaException):
-        consumer.unsubscribe()
-        consumer.poll(0)
-        while consumer.assignment() and time.monotonic() < deadline:
-            consumer.poll(0.005)
+    consumer.poll(0)
     consumer.close()
 
 

@@ -17,7 +17,7 @@ from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Topic
 
 from worker.clock import Clock
 from worker.errors import Unavailable
-from worker.kafka.connection import Connection, leave_and_close, poll_batch
+from worker.kafka.connection import Connection, close_member, poll_batch
 from worker.kafka.topics import Topics
 
 log = logging.getLogger("pbv.requests")
@@ -98,7 +98,7 @@ class Inbox:
 
     def close(self) -> None:
         self._hand_over(set(self._progress))  # so that no callback has anything left to commit
-        leave_and_close(self._consumer)
+        close_member(self._consumer)
 
     def _receive(self, message: Message) -> None:
         partition, offset, attempt = message.partition() or 0, message.offset() or 0, 0

@@ -3,7 +3,7 @@
 import time
 
 import pytest
-from confluent_kafka import KafkaError, KafkaException
+from confluent_kafka import ConsumerGroupState, KafkaError, KafkaException
 
 from tests.waiting import wait_until
 from worker.checkpoints.format import Origin
@@ -48,35 +48,47 @@ def test_the_next_worker_goes_on_from_the_first_request_that_was_not_answered(re
 
 
 class Watched:
-    """A consumer that notes which rebalance callbacks come during `close`, where they can abort or hang."""
+    """A consumer that notes whether it is given partitions during `close`, which can then abort or hang."""
 
     def __init__(self, consumer):
-        self.consumer, self.closing, self.late = consumer, False, []
+        self.consumer, self.closing, self.assigned_while_closing = consumer, False, []
 
     def __getattr__(self, name):
         return getattr(self.consumer, name)
 
-    def subscribe(self, topics, *callbacks):
-        def watched(callback):
-            return lambda *arguments: (self.late.extend([callback] * self.closing), callback(*arguments))
+    def subscribe(self, topics, on_assign, *others):
+        def watched(*arguments):
+            self.assigned_while_closing.append(self.closing)
+            on_assign(*arguments)
 
-        self.consumer.subscribe(topics, *map(watched, callbacks))
+        self.consumer.subscribe(topics, watched, *others)
 
     def close(self):
         self.closing = True
         self.consumer.close()
 
 
-def test_both_groups_are_left_before_their_consumers_close(real):
+@pytest.mark.parametrize("polled", [False, True])
+@pytest.mark.parametrize("role", ["requests", "ingest"])
+def test_closing_serves_a_waiting_rebalance_first_and_leaves_the_group_at_once(real, role, polled):
     real.create(real.topics.requests, 2)
-    consumers = [Watched(make(real.connection, real.topics)) for make in (request_consumer, group_consumer)]
-    inbox = Inbox(consumers[0], real.topics)
-    membership = Membership(consumers[1], time.monotonic, real.topics, State(Origin("", "balanced"), {}))
-    wait_until(lambda: inbox.poll(0.05, room=True) or inbox.assigned, "the requests' partitions")
-    wait_until(lambda: membership.step() or membership.assigned, "the input's partitions")
-    inbox.close()
-    membership.close()
-    assert [(one.closing, one.late) for one in consumers] == [(True, [])] * 2
+    group = real.topics.group(role)
+    if role == "requests":
+        member = Inbox(consumer := Watched(request_consumer(real.connection, real.topics)), real.topics)
+    else:
+        consumer = Watched(group_consumer(real.connection, real.topics))
+        member = Membership(consumer, time.monotonic, real.topics, State(Origin("", "balanced"), {}))
+
+    def is_stable():
+        described = real.admin.describe_consumer_groups([group])[group]
+        return not described.exception() and described.result().state == ConsumerGroupState.STABLE
+
+    for _ in range(10):  # the consumer hears of its partitions a moment after the broker has dealt them
+        wait_until(is_stable, "the assignment")
+    if polled:
+        consumer.poll(0)
+    member.close()
+    assert (consumer.assigned_while_closing, real.cluster.has_members(group)) == ([False], False)
 
 
 def test_an_update_that_kafka_did_not_take_is_not_stored_as_reported(deployment):
