@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import chain
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
@@ -104,7 +105,8 @@ class Results(Sequence[Row]):
                 values = column.of(self._order)
                 frame[name] = np.where(np.isinf(values), np.nan, values) if name == "growth" else values
             elif column and name in _MLXTEND_SETS:
-                frame[_MLXTEND_SETS[name]] = list(map(frozenset, column.to_list(self._order)))
+                as_set = frozenset if name == "items" else cache(frozenset)  # the sides of rules recur
+                frame[_MLXTEND_SETS[name]] = list(map(as_set, column.to_list(self._order)))
             elif column:
                 frame[name] = column.to_list(self._order)
         first = next((names for key, names in _MLXTEND_FIRST.items() if key in frame), ())

@@ -81,12 +81,19 @@ def columns_of_one_hot(frame: Any) -> Columns:
         for place, name in enumerate(names):
             marks[:, place] = _marks(table.column(place), name)
     if marks.flags.c_contiguous:
-        rows, places = np.divmod(np.flatnonzero(marks), max(len(names), 1))
+        rows, places = _marked(marks)
     else:
-        places, rows = np.divmod(np.flatnonzero(marks.T), len(marks))
-        places = places[np.argsort(rows, kind="stable")]
+        places, rows = _marked(marks.T)
+        places = places[np.argsort(rows.astype(np.min_scalar_type(len(marks))), kind="stable")]
     distinct, ids = Names.of(names).distinct()
     return transactions(np.bincount(rows, minlength=len(marks)), ids[places], distinct)
+
+
+def _marked(marks: Any) -> tuple[Int64s, Int64s]:
+    """As `np.nonzero` of a matrix, which takes several times as long."""
+    cells, width = np.flatnonzero(marks), max(marks.shape[1], 1)
+    rows = cells // width
+    return rows, cells - rows * width
 
 
 def catalog_of_table(frame: Any, bins: Mapping[str, Iterable[float]], taken: Iterable[str] = ()) -> Catalog:
