@@ -118,8 +118,12 @@ class Block:
 
     @lazy
     def nbytes(self) -> int:
-        ranges = len(self.spans) + len(self.losses) + len(self.rejected)
-        return HEADER_BYTES + _SPAN_BYTES * ranges + self.columns.nbytes
+        return HEADER_BYTES + _SPAN_BYTES * len(self.spans) + self.gap_bytes + self.columns.nbytes
+
+    @property
+    def gap_bytes(self) -> int:
+        """What the lost and the rejected offsets take."""
+        return _SPAN_BYTES * (len(self.losses) + len(self.rejected))
 
     @lazy
     def unpacked_bytes(self) -> int:

@@ -71,7 +71,7 @@ class Budget:
         if self.in_columns:
             return columns.size / self.tail
         shares = (
-            columns.most_bytes / self.tail,
+            (columns.most_bytes + piece.gap_bytes) / self.tail,
             columns.size / _MAX_TAIL_RECORDS,
             columns.name_count / MOST_NAMES,
         )

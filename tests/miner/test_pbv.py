@@ -140,6 +140,21 @@ def test_names_that_repeat_are_charged_once_so_the_tail_fills_its_room():
     assert 1 << 15 < max(sizes) <= 1 << 16
 
 
+@pytest.mark.parametrize("batch", [7, 500])
+def test_rejected_records_between_the_others_count_against_the_budget(batch):
+    def fed(batch):
+        pbv = miner.PBV(max_bytes=1 << 15)
+        for start in range(0, 3500, batch):
+            offsets = 2 * np.arange(start, start + batch)
+            pbv.append(
+                columns_of([["a"]] * batch)._replace(offsets=offsets), 2 * (start + batch), offsets + 1
+            )
+            assert sum(block.nbytes for block in pbv.blocks if not block.sealed) <= 1 << 11
+        return content(pbv)
+
+    assert fed(batch) == fed(3500)
+
+
 def test_rule_random_keeps_both_of_two_alternating_producers():
     pbv = miner.PBV(max_columns=1024, rule="random")
     pbv.extend([["left"], ["right"]] * 8000)

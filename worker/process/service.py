@@ -5,7 +5,7 @@ import logging
 import math
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -48,6 +48,8 @@ log = logging.getLogger("pbv")
 # A request changes threads several times, and each may wait this long for ingest to hand over the GIL.
 _SWITCH_INTERVAL_S = 0.0005
 _RESCUE_AFTER_A_STOP_S = 20
+# Only the main thread handles a signal, and one that the kernel gives to another thread does not wake it.
+_SIGNALS_EVERY_S = 0.2
 
 
 class Worker:
@@ -117,7 +119,8 @@ class _Life:
                 pass
             if supervisor.keep_going():
                 log.info("Ready.")
-            supervisor.stopping.wait()
+            while not supervisor.stopping.wait(_SIGNALS_EVERY_S):
+                pass
         if supervisor.failure and not self._state.checkpoints_lost:
             raise supervisor.failure
 
@@ -152,7 +155,10 @@ class _Life:
         self._start(running, "topics", self._monitor)
         self._start(running, "memory", Trimmer(self._supervisor.stopping))
         with ThreadPoolExecutor(1, "pbv-warm-up") as thread:  # signals are handled between calls to LLVM
-            thread.submit(warm_up, log.info).result()
+            warming = thread.submit(warm_up, log.info)
+            while not wait([warming], _SIGNALS_EVERY_S).done:
+                pass
+            warming.result()
         gc.freeze()
         with self._progress.of("restoring"):
             ends = self._cluster.ends(self._topics.checkpoints)

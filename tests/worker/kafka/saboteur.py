@@ -84,7 +84,16 @@ def without_topic_ids():
     AdminClient.describe_topics = describe
 
 
+def signal_to_another_thread():
+    """The kernel may give a process's signal to any of its threads."""
+    original, steps = TopicMonitor.step, count()
+    TopicMonitor.step = lambda monitor: (
+        signal.raise_signal(signal.SIGTERM) if next(steps) == 3 else original(monitor)
+    )
+
+
 STEPS = {
+    "signal-to-another-thread": signal_to_another_thread,
     "endless-takeover": endless_takeover,
     "endless-compilation": endless_compilation,
     "no-topic-ids": without_topic_ids,

@@ -183,3 +183,8 @@ def test_own_topics_get_the_inputs_replication_and_thinner_ones_are_reported(dep
     assert replicas == dict.fromkeys(at_the_start, 3) | {topics.dead_letters: 1}
     assert f"what they hold: {topics.dead_letters}. Add replicas" in worker.log
     assert worker.metric("pbv_missing_replicas") == 2
+
+
+def test_a_stop_signal_that_reaches_another_thread_stops_the_worker(deployment):
+    worker = deployment.spawn(**sabotaged("signal-to-another-thread"))
+    assert (worker.process.wait(20), "Stopped." in worker.log) == (0, True)
