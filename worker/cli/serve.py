@@ -60,7 +60,8 @@ def serve(
         if not site.is_loopback:
             note("Other machines can reach this address, and HTTP is not encrypted. Put TLS in front of it.")
         print(f"The explorer is at {site.link}", flush=True)
-        server.join()
+        while server.is_alive():
+            server.join(0.2)  # a signal that reaches another thread would not end an endless wait
         raise WorkerError("The HTTP server stopped by itself.")
 
 
