@@ -82,7 +82,8 @@ class Control:
             for thread in threads:
                 thread.start()
             for thread in threads:
-                thread.join()
+                while thread.is_alive():
+                    thread.join(0.2)  # a signal that reaches another thread would not end an endless wait
         except BaseException:
             self.cancel()
             for thread in filter(Thread.is_alive, threads):

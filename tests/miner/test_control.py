@@ -24,8 +24,10 @@ def test_a_thread_that_fails_stops_the_others_and_its_error_is_the_one_raised():
         control.run(lambda number: 1 / 0 if number == 2 else until_cancelled(control), 3)
 
 
-def test_ctrl_c_stops_the_threads():
+def test_ctrl_c_stops_the_threads(request):
     control = miner.Control()
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
 
     def interrupt(_number):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
