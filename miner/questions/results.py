@@ -105,7 +105,7 @@ class Results(Sequence[Row]):
                 values = column.of(self._order)
                 frame[name] = np.where(np.isinf(values), np.nan, values) if name == "growth" else values
             elif column and name in _MLXTEND_SETS:
-                as_set = frozenset if name == "items" else cache(frozenset)  # the sides of rules recur
+                as_set: Any = frozenset if name == "items" else cache(frozenset)  # the sides of rules recur
                 frame[_MLXTEND_SETS[name]] = list(map(as_set, column.to_list(self._order)))
             elif column:
                 frame[name] = column.to_list(self._order)
