@@ -3,6 +3,7 @@
 A feature is an item, or a pair of items, that occurs a few times among the columns being halved. Its
 imbalance is how often it was kept less how often it was dropped: the error that the halving adds to its
 count. Each choice goes to the column whose features are further behind, and only a tie is left to a coin.
+A pair has a greater say than an item, which is in many more choices that can make up for this one.
 Further sweeps make each choice again, now that all the others are known. They are spent on halvings of few
 columns, which one sweep balances worst.
 
@@ -21,6 +22,8 @@ from miner.jit import at, kernel, mix, step
 from miner.store.columns import Columns
 
 _LEAST_COUNT = 4
+_FEW_COLUMNS, _LEAST_COUNT_IN_FEW = 4096, 2  # among so few, even the commonest pairs may occur only twice
+_MOST_SAY = 8
 _PAIRED = 24  # only this many of a basket's commonest items form pairs, which bounds the cost of a huge one
 _MOST_PAIRS = _PAIRED * (_PAIRED - 1) // 2
 _MOST_SLOT_BITS = 22
@@ -64,6 +67,7 @@ class _Halving(NamedTuple):
 class _Features(NamedTuple):
     """An item is feature `item`. The pairs that occur often enough follow, in the order of their slots."""
 
+    items: int
     words: Int64s  # for each 32 slots: a bit for each that is a feature, and above those, the first's number
     tallies: Int32s  # by feature, its imbalance and its count
     listed: Int32s  # scratch, for the features of two columns
@@ -113,16 +117,17 @@ def _features(halving: _Halving) -> tuple[_Features, Int64s]:
     items = len(halving.hashes)
     occurrences, unpaired = np.zeros(halving.last_slot + 1, np.uint8), np.zeros(items, np.int64)
     _count(halving, occurrences, unpaired)
-    bits = np.packbits(occurrences >= _LEAST_COUNT, bitorder="little").view("<u4")
+    least = _LEAST_COUNT_IN_FEW if len(halving.paired) < _FEW_COLUMNS else _LEAST_COUNT
+    bits = np.packbits(occurrences >= least, bitorder="little").view("<u4")
     firsts = items + bounds_of(np.bitwise_count(bits))
     listed = np.empty(2 * (len(halving.leaders) + _MOST_PAIRS), np.int32)
-    return _Features(firsts[:-1] << 32 | bits, np.zeros((firsts[-1], 2), np.int32), listed), unpaired
+    return _Features(items, firsts[:-1] << 32 | bits, np.zeros((firsts[-1], 2), np.int32), listed), unpaired
 
 
 def _ceiling(tallies: Int32s) -> float:
     """The c for which c (1 - exp(-count / c)) best gives the squared imbalances of the commonest features."""
     least = np.sort(tallies[:, _COUNT])[-_FITTED:].min(initial=np.iinfo(np.int32).max)
-    tallies = tallies[np.flatnonzero(tallies[:, _COUNT] >= max(least, _LEAST_COUNT))]
+    tallies = tallies[np.flatnonzero(tallies[:, _COUNT] >= max(least, _LEAST_COUNT_IN_FEW))]
     counts, number = np.unique(tallies[:, _COUNT], return_counts=True)
     # No feature's variance passes its count, so a ceiling far above every count would only widen the bounds.
     highest = 2 * int(counts.max(initial=_LEAST_COUNT))
@@ -209,7 +214,8 @@ def _add(features: _Features, sizes: tuple[int, int], change: int, count: int) -
     (middle, stop), lead = sizes, 0
     for place in range(stop):
         feature, side = at(features.listed[place]), 1 if place < middle else -1
-        lead += side * features.tallies[feature, _IMBALANCE]
+        say = 1 if feature < features.items else min(features.tallies[feature, _COUNT] + 1, _MOST_SAY)
+        lead += side * say * features.tallies[feature, _IMBALANCE]
         features.tallies[feature, _IMBALANCE] += side * change
         features.tallies[feature, _COUNT] += count
     return lead

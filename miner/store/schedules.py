@@ -105,13 +105,17 @@ def _make_room(blocks: list[Block], budget: Budget, choose: Callable[[Counter[in
         return _fold(blocks, 0, number + 1)
     level = choose(room)
     oldest = next(i for i, block in enumerate(blocks) if block.level == level and _can_shrink(block))
-    return _halve(blocks, oldest, budget, number + 1, room[level] if budget.wide else None)
+    return _halve(blocks, oldest, budget, number + 1, _portion(level, room) if budget.wide else None)
 
 
-def _fits_one_block(blocks: Sequence[Block], budget: Budget, room: int) -> bool:
-    """No block takes over half of its level's room, so that halving one leaves the newer half as it is."""
+def _portion(level: int, room: Counter[int]) -> float:
+    """How much of a level is halved at once. More balances better, but the newest history stays exact."""
+    return room[level] if level else room[level] / 2
+
+
+def _fits_one_block(blocks: Sequence[Block], budget: Budget, portion: float) -> bool:
     return (
-        sum(map(budget.size, blocks)) <= max(room / 2, 2 * budget.tail)
+        sum(map(budget.size, blocks)) <= max(portion, 2 * budget.tail)
         and sum(block.unpacked_bytes for block in blocks) <= _MOST_UNPACKED_BYTES
     )
 
@@ -120,7 +124,8 @@ def _run_to_gather(blocks: list[Block], budget: Budget, room: Counter[int]) -> s
     """Blocks of one level that would save the most by sharing their names. That loses nothing."""
 
     def may_merge(run: Sequence[Block]) -> bool:
-        return run[0].level == run[-1].level and _fits_one_block(run, budget, room[run[0].level])
+        level = run[0].level
+        return level == run[-1].level and _fits_one_block(run, budget, _portion(level, room))
 
     def saving(run: slice) -> int:
         stored = (block.columns for block in blocks[run])
@@ -136,10 +141,12 @@ def _run_to_gather(blocks: list[Block], budget: Budget, room: Counter[int]) -> s
     return max(worthwhile, key=saving, default=None)
 
 
-def _halve(blocks: list[Block], index: int, budget: Budget, number: int, room: int | None = None) -> Merge:
+def _halve(
+    blocks: list[Block], index: int, budget: Budget, number: int, portion: float | None = None
+) -> Merge:
     """Raises a block by one level, together with the neighbours that complete a wider aligned range.
 
-    Given the room of its level, the range doubles while it fits one block. Otherwise it doubles at least once
+    Given a portion, the range doubles while it fits that and one block. Otherwise it doubles at least once
     if it can, and further while the result stays small.
     """
     level = blocks[index].level
@@ -154,9 +161,9 @@ def _halve(blocks: list[Block], index: int, budget: Budget, number: int, room: i
         wider = blocks[starts[start] : stops[start + width]]
         if any(block.level > level + 1 or (block.level < level and _can_shrink(block)) for block in wider):
             break
-        if room is not None and not _fits_one_block(wider, budget, room):
+        if portion is not None and not _fits_one_block(wider, budget, portion):
             break
-        if room is None and stop - first > 1 and sum(map(budget.size, wider)) > 2 * budget.tail:
+        if portion is None and stop - first > 1 and sum(map(budget.size, wider)) > 2 * budget.tail:
             break
         first, stop = starts[start], stops[start + width]
     return Merge(first, stop, level + 1, number)

@@ -124,7 +124,8 @@ def test_a_pair_that_spikes_is_one_finding_and_a_steady_stream_has_none():
 
 def test_an_estimated_baseline_calls_nothing_new_and_holds_back_what_it_may_have_missed():
     draw, pbv = random.Random(0), miner.PBV(max_columns=2048)
-    pbv.extend([[f"rare{draw.randrange(100)}", "spike" if n >= 39_900 else "calm"] for n in range(40_000)])
+    rare = [0 if n >= 39_400 and n % 40 == 0 else draw.randrange(100) for n in range(40_000)]
+    pbv.extend([[f"rare{one}", "spike" if n >= 39_900 else "calm"] for n, one in enumerate(rare)])
     now = pbv.window(-600)
     found, rough = (miner.compare(now, min_growth=2, accuracy=one) for one in ("estimate", "rough"))
     assert [c.items for c in found] == [("spike",)] and len(rough) > 1

@@ -112,6 +112,19 @@ def test_rule_balanced_errs_less_than_the_coin_and_its_narrower_bounds_hold():
             ) == (True, True)
 
 
+@pytest.mark.parametrize("schedule", ["tilted", "uniform"])
+def test_pairs_are_balanced_in_a_small_budget_where_each_occurs_only_a_few_times(schedule):
+    baskets = shop(40_000, products=400, size=5)
+    true = list(miner.itemsets(baskets, kind="frequent", min_length=2, max_length=2, limit=100))
+    columns, sets, errors = columns_of(baskets), [t.items for t in true], {}
+    for rule in ("balanced", "random"):
+        runs = estimates(columns, sets, 3, max_columns=2500, rule=rule, schedule=schedule)
+        both = [(e, t) for run in runs for e, t in zip(run, true, strict=True)]
+        errors[rule] = mean((e.count - t.count) ** 2 / t.count for e, t in both)
+        assert mean(e.count_low <= t.count <= e.count_high for e, t in both) >= 0.93
+    assert errors["balanced"] < 0.7 * errors["random"]
+
+
 def test_bounds_are_narrowed_only_for_what_was_balanced():
     def narrowed(window, pair=("p0", "p1"), **options):
         scan = Scan(window, options)
