@@ -81,10 +81,9 @@ class Lists(NamedTuple):
         )
 
 
-class Projection(NamedTuple):
-    """The rows of a parent that hold one more item. The parent's items below `item` stay candidates."""
+class Extension(NamedTuple):
+    """A parent's rows that hold one more item have this weight. Its items below `item` stay candidates."""
 
-    fetched: Fetched
     labels: Int32s
     item: int
     weight: int
@@ -92,52 +91,86 @@ class Projection(NamedTuple):
 
 @step
 def descend(
-    sink: Sink, goal: Goal, path: Path, source: Projection, base: Node, to: tuple[Lists, Masks]
+    sink: Sink, goal: Goal, path: Path, source: tuple[Fetched, Extension], base: Node, to: tuple[Lists, Masks]
 ) -> Node:
-    """Makes and reports the node of a projection. `base` has the path so far and the tops of the stacks.
+    """Makes and reports the node of these rows. `base` has the path so far and the tops of the stacks.
 
-    The node's rows go to the masks if they can. It has no candidates if the search ends here.
+    The node's rows go to the masks if they can.
     """
-    (lists, masks), fetched = to, source.fetched
-    min_count = goal.min_count if goal.kind == MAXIMAL else threshold(sink)
-    frequent = _count(source, lists, base.row_stop, min_count)
-    candidates, items, perfect = _sort_out(goal, path, source, lists, base, frequent)
+    (fetched, extension), (lists, masks) = source, to
+    frequent = _count(fetched, extension, lists, base.row_stop, least_count(sink, goal))
+    node = open_node(sink, goal, path, extension, lists, base, frequent)
+    if not node.candidates:
+        return node
+    first, candidates, items = base.item_stop, node.candidates, node.items
+    entries = _renumber(fetched, lists, items)
+    kept = Fetched(fetched.items[:entries], fetched.owners[:entries], fetched.weights)
+    if fits_masks(candidates, items):
+        rows = load(
+            goal, masks, kept, lists.labels[first : first + items], lists.counts[first : first + candidates]
+        )
+        return Node(node.chosen, node.perfect, candidates, items, rows, 0, 0, 0)
+    bounds = lists.holder_bounds[first : first + items + 1]
+    row_stop = lay_out(
+        kept, lists.rows, lists.holders, bounds, lists.starts, (candidates, base.row_stop, base.holder_stop)
+    )
+    stops = first + items + 1, row_stop, bounds[candidates]
+    return Node(node.chosen, node.perfect, candidates, items, len(kept.weights), *stops)
+
+
+@step
+def least_count(sink: Sink, goal: Goal) -> int:
+    return goal.min_count if goal.kind == MAXIMAL else threshold(sink)
+
+
+@step
+def open_node(
+    sink: Sink, goal: Goal, path: Path, extension: Extension, lists: Lists, base: Node, frequent: int
+) -> Node:
+    """Reports a node from its frequent items, and numbers those in `renumbered`. It has no rows yet.
+
+    It has no candidates if the search ends here.
+    """
+    candidates, items, perfect = _sort_out(goal, path, extension, lists, base, frequent)
     if perfect < 0:
         return NO_NODE
     if goal.kind != MAXIMAL or items == 0:
-        report(sink, goal, path, source.weight, base.chosen, perfect)
+        report(sink, goal, path, extension.weight, base.chosen, perfect)
     if (
         candidates == 0
         or shortest(goal, base.chosen, perfect) >= goal.max_length
         or base.chosen + perfect + candidates < goal.min_length
     ):
         return NO_NODE
-    labels, counts = lists.labels[base.item_stop :], lists.counts[base.item_stop :]
     for item in range(items):
-        labels[item] = source.labels[at(lists.frequent[item])]
-    entries = _renumber(fetched, lists, items)
-    kept = Fetched(fetched.items[:entries], fetched.owners[:entries], fetched.weights)
-    if fits_masks(candidates, items):
-        rows = load(goal, masks, kept, labels[:items], counts[:candidates])
-        return Node(base.chosen, perfect, candidates, items, rows, 0, 0, 0)
-    bounds = lists.holder_bounds[base.item_stop : base.item_stop + items + 1]
-    row_stop = lay_out(
-        kept, lists.rows, lists.holders, bounds, lists.starts, (candidates, base.row_stop, base.holder_stop)
-    )
-    stops = base.item_stop + items + 1, row_stop, bounds[candidates]
-    return Node(base.chosen, perfect, candidates, items, len(kept.weights), *stops)
+        lists.labels[at(base.item_stop + item)] = extension.labels[at(lists.frequent[item])]
+        lists.renumbered[at(lists.frequent[item])] = item
+    return Node(base.chosen, perfect, candidates, items, 0, 0, 0, 0)
 
 
 @step
-def _count(source: Projection, lists: Lists, first: int, min_count: int) -> int:
+def _renumber(fetched: Fetched, lists: Lists, items: int) -> int:
+    """Keeps the entries of the open node's items, by their new numbers. Returns how many."""
+    kept = 0
+    for entry in range(len(fetched.items)):
+        item = lists.renumbered[at(fetched.items[entry])]
+        fetched.items[at(kept)], fetched.owners[at(kept)] = item, fetched.owners[entry]
+        kept += item > _DROPPED
+    for item in range(items):
+        lists.renumbered[at(lists.frequent[item])] = _DROPPED
+    return kept
+
+
+@step
+def _count(fetched: Fetched, extension: Extension, lists: Lists, first: int, min_count: int) -> int:
     """Lists the frequent items in `lists.frequent`, with their counts. Returns how many.
 
     The entries begin at `lists.rows[first]`. They are padded to whole groups with a spare item.
     """
-    fetched, padded, tally, frequent = source.fetched, lists.rows[first:], lists.tally, 0
+    padded, tally, frequent = lists.rows[first:], lists.tally, 0
     fill_chunk(padded, len(fetched.items), len(tally) - 1)
     fill_chunk(lists.owners, len(fetched.items), 0)
-    if source.weight == len(fetched.weights):
+    if extension.weight == len(fetched.weights):
         for entry in range(0, len(fetched.items), _GROUP):
             for item in _group(padded, entry):
                 tally[at(item)] += 1
@@ -146,8 +179,8 @@ def _count(source: Projection, lists: Lists, first: int, min_count: int) -> int:
             items, owners = _group(padded, entry), _group(lists.owners, entry)
             for place in range(_GROUP):
                 tally[at(items[place])] += fetched.weights[at(owners[place])]
-    if len(fetched.items) >= len(source.labels):
-        for item in range(len(source.labels)):
+    if len(fetched.items) >= len(extension.labels):
+        for item in range(len(extension.labels)):
             frequent = _collect(lists, item, frequent, min_count)
     else:
         for item in fetched.items:
@@ -164,6 +197,12 @@ def _group(values: Int32s, first: int) -> tuple[int, int, int, int]:
 @step
 def _collect(lists: Lists, item: int, frequent: int, min_count: int) -> int:
     count, lists.tally[at(item)] = lists.tally[at(item)], 0
+    return list_if_frequent(lists, item, count, frequent, min_count)
+
+
+@step
+def list_if_frequent(lists: Lists, item: int, count: int, frequent: int, min_count: int) -> int:
+    """Returns how many are then listed."""
     if count < min_count:
         return frequent
     lists.frequent[at(frequent)], lists.frequent_counts[at(frequent)] = item, count
@@ -172,7 +211,7 @@ def _collect(lists: Lists, item: int, frequent: int, min_count: int) -> int:
 
 @step
 def _sort_out(
-    goal: Goal, path: Path, source: Projection, lists: Lists, base: Node, frequent: int
+    goal: Goal, path: Path, extension: Extension, lists: Lists, base: Node, frequent: int
 ) -> tuple[int, int, int]:
     """Leaves the candidates, then the passed items, in `lists.frequent`, with their counts in `lists.counts`.
 
@@ -183,17 +222,17 @@ def _sort_out(
     perfect = base.perfect
     for place in range(frequent):
         item, count = kept[place], lists.frequent_counts[place]
-        is_passed = item > source.item
+        is_passed = item > extension.item
         if (
-            item == source.item
+            item == extension.item
             or (is_passed and goal.kind == FREQUENT)
-            or source.labels[at(item)] == LEFT_OUT
+            or extension.labels[at(item)] == LEFT_OUT
         ):
             continue
-        if count == source.weight:
+        if count == extension.weight:
             if is_passed:
                 return 0, 0, -1
-            path.perfect[at(perfect)] = source.labels[at(item)]
+            path.perfect[at(perfect)] = extension.labels[at(item)]
             perfect += 1
             continue
         slot = items if is_passed else candidates
@@ -203,18 +242,3 @@ def _sort_out(
         items += 1
     sort_by_count(kept, counts, candidates)
     return candidates, items, perfect
-
-
-@step
-def _renumber(fetched: Fetched, lists: Lists, items: int) -> int:
-    """Keeps the entries of the first `items` in `lists.frequent`, by their place there. Returns how many."""
-    for item in range(items):
-        lists.renumbered[at(lists.frequent[item])] = item
-    kept = 0
-    for entry, old in enumerate(fetched.items):
-        item = lists.renumbered[at(old)]
-        fetched.items[at(kept)], fetched.owners[at(kept)] = item, fetched.owners[entry]
-        kept += item != _DROPPED
-    for item in range(items):
-        lists.renumbered[at(lists.frequent[item])] = _DROPPED
-    return kept

@@ -75,19 +75,25 @@ def fits_masks(candidates: int, items: int) -> bool:
 
 @step
 def load(goal: Goal, masks: Masks, fetched: Fetched, labels: Int32s, counts: Int64s) -> int:
-    """Makes a node the top level, from its items' labels and its candidates' counts. Returns its rows."""
-    for bit, count in enumerate(counts):
-        masks.labels[bit], masks.counts[0, bit] = labels[bit], count
-    spilled = masks.levels[0, _SPILLED] = (len(labels) - 1) // WIDTH
-    for word in range(spilled + 1):
+    """Makes masks of the rows, and then does as `make_top`."""
+    for word in range((len(labels) - 1) // WIDTH + 1):
         for row in range(len(fetched.weights)):
             masks.words[word, row] = 0
     for row, weight in enumerate(fetched.weights):
         masks.weights[row] = weight
     for entry, item in enumerate(fetched.items):
         masks.words[at(item >> 6), at(fetched.owners[entry])] |= 1 << (item & 63)
+    return make_top(goal, masks, len(fetched.weights), labels, counts)
+
+
+@step
+def make_top(goal: Goal, masks: Masks, rows: int, labels: Int32s, counts: Int64s) -> int:
+    """Makes the first rows the top level, with these items and candidates' counts. Returns its rows."""
+    for bit, count in enumerate(counts):
+        masks.labels[bit], masks.counts[0, bit] = labels[bit], count
+    spilled = masks.levels[0, _SPILLED] = (len(labels) - 1) // WIDTH
     candidates = low_bits(len(counts))
-    return _merge(goal, masks, (0, len(fetched.weights)), (candidates, ~candidates), spilled)
+    return _merge(goal, masks, (0, rows), (candidates, ~candidates), spilled)
 
 
 @step

@@ -16,6 +16,7 @@ from miner.intrinsics import CHUNK
 from miner.itemset_search import projections
 from miner.itemset_search.lists import Node
 from miner.itemset_search.projections import Partners, Pool, Transactions
+from miner.itemset_search.root import Counted
 from miner.itemset_search.tree import Workspace, search_children, search_whole
 from miner.scan.scan import Scan
 from miner.search.goal import FREQUENT, MAXIMAL, Goal, Query
@@ -98,9 +99,8 @@ class Passes:
         one = transactions(
             np.array([len(perfect)]), np.arange(len(perfect), dtype=np.int32), self._scan.names
         )
-        return search_whole(
-            one._replace(weights=np.array([branch.weight])), perfect, branch.chosen, self._query, goal
-        )
+        counted = Counted.of(one._replace(weights=np.array([branch.weight])))
+        return search_whole(counted, perfect, branch.chosen, self._query, goal)
 
     def _partners(self, root: _Root, first: int, stop: int, goal: Goal) -> Partners:
         shape = stop - first, len(root.by_rank)

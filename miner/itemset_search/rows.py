@@ -26,12 +26,12 @@ def fetch(rows: Int32s, holders: Places, to: Fetched) -> int:
         if entries + rows[at(row)] > room:
             return -1
         to.weights[owner] = load_word(rows, row + 1)
-        entries = copy_row(rows, (row + HEAD, row + HEAD + rows[at(row)]), to, entries, owner)
+        entries = _copy_row(rows, (row + HEAD, row + HEAD + rows[at(row)]), to, entries, owner)
     return entries
 
 
 @step
-def copy_row(items: Int32s, extent: tuple[int, int], to: Fetched, entries: int, owner: int) -> int:
+def _copy_row(items: Int32s, extent: tuple[int, int], to: Fetched, entries: int, owner: int) -> int:
     """Adds a row to this many entries, and returns their new number.
 
     Copying whole chunks, past the row's end, avoids a mispredicted branch on every row. Later passes run
@@ -74,9 +74,14 @@ def lay_out(
     _place_rows(starts, len(kept.weights), first_row)
     _spread_entries(kept, rows[first_row:], holders, bounds, starts, candidates)
     for owner, weight in enumerate(kept.weights):
-        rows[at(starts[owner])] = starts[owner + 1] - starts[owner] - HEAD
-        store_word(rows, starts[owner] + 1, weight)
+        write_head(rows, starts[owner], starts[owner + 1], weight)
     return first_row + len(kept.items) + HEAD * len(kept.weights)
+
+
+@step
+def write_head(rows: Int32s, row: int, stop: int, weight: int) -> None:
+    rows[at(row)] = stop - row - HEAD
+    store_word(rows, row + 1, weight)
 
 
 @step

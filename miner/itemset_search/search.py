@@ -7,6 +7,7 @@ import numpy as np
 from miner.arrays import Int32s
 from miner.itemset_search.lists import LEFT_OUT
 from miner.itemset_search.passes import Branch, Passes, counts_with
+from miner.itemset_search.root import Counted
 from miner.itemset_search.tree import FEW_ENTRIES, root_bytes, search_whole
 from miner.scan.scan import Scan
 from miner.search.goal import MAXIMAL, NO_LIMIT, Goal, Query
@@ -42,10 +43,11 @@ def find_itemsets(scan: Scan, query: Query, goal: Goal) -> list[Found]:
 def _in_columns(columns: Columns, labels: Int32s, included: Int32s, query: Query, goal: Goal) -> list[Found]:
     if len(included):
         columns = columns._replace(weights=columns.weights * columns.holding(included))
-    search = partial(search_whole, columns, labels, included, query)
+    counted = Counted.of(columns)
+    search = partial(search_whole, counted, labels, included, query)
     if len(columns.items) < FEW_ENTRIES:
         return search(goal)
-    return from_the_top(search, goal, query, lambda: columns.item_counts(columns.weights))
+    return from_the_top(search, goal, query, counted.counts)
 
 
 def _in_passes(scan: Scan, labels: Int32s, included: Int32s, query: Query, goal: Goal) -> list[Found]:
@@ -62,4 +64,4 @@ def _in_passes(scan: Scan, labels: Int32s, included: Int32s, query: Query, goal:
                 return found
         elif query.has_threshold:
             return search(goal)
-    return from_the_top(search, goal, query, lambda: counts)
+    return from_the_top(search, goal, query, counts)

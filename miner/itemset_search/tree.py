@@ -5,10 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
-from miner.itemset_search.lists import NO_NODE, Lists, Node, Projection, descend
+from miner.itemset_search.lists import (
+    NO_NODE,
+    Extension,
+    Lists,
+    Node,
+    descend,
+)
 from miner.itemset_search.masks import Fetched, Masks, explore, low_bits
 from miner.itemset_search.path import Path, shortest, worth_visiting
-from miner.itemset_search.rows import copy_row, fetch
+from miner.itemset_search.root import Counted, make_root
+from miner.itemset_search.rows import fetch
 from miner.jit import at, kernel, step
 from miner.search.goal import Goal, Query
 from miner.search.sink import Found, Sink, collect, halted, next_task, out_of_room
@@ -35,20 +42,19 @@ class Workspace(NamedTuple):
 
 def root_bytes(columns: Columns) -> int:
     """With one thread's work below it, whose node can be as large as the root."""
-    return 12 * len(columns.items) + 28 * columns.size + _branch_bytes(columns.size, len(columns.items))
+    return 8 * len(columns.items) + 28 * columns.size + _branch_bytes(columns.size, len(columns.items))
 
 
-def search_whole(columns: Columns, labels: Int32s, chosen: Int32s, query: Query, goal: Goal) -> list[Found]:
+def search_whole(columns: Counted, labels: Int32s, chosen: Int32s, query: Query, goal: Goal) -> list[Found]:
     """Below the chosen items, which all the columns with weight hold. Tokens are their items' `labels`."""
-    entries, weight = len(columns.items), int(columns.weights.sum())
-    if weight < goal.min_count:
+    if columns.weight < goal.min_count:
         return []
-    root = Workspace.sized(columns.size, entries, len(labels) + len(chosen), room=1)
+    entries = len(columns.items)
+    root = Workspace.sized(len(columns.weights), entries, len(labels) + len(chosen), room=1)
     root.path.chosen[: len(chosen)] = chosen
-    base, source = NO_NODE._replace(chosen=len(chosen)), (columns.bounds, columns.items, columns.weights)
 
     def plant(sink: Sink, _room: int) -> None:
-        _plant(sink, goal, source, (labels, weight), base, root)
+        _plant(sink, goal, (columns, labels), NO_NODE._replace(chosen=len(chosen)), root)
 
     found = collect(plant, goal, 1, query.control, small=entries < _QUICK_ROOT_ENTRIES)
     top = Node(*root.stack[0, :_NEXT_ITEM].tolist())
@@ -81,25 +87,8 @@ def _branch_bytes(rows: int, entries: int) -> int:
 
 
 @kernel
-def _plant(
-    sink: Sink,
-    goal: Goal,
-    columns: tuple[Int64s, Int32s, Int64s],
-    whole: tuple[Int32s, int],
-    base: Node,
-    root: Workspace,
-) -> None:
-    """`whole` is the items' labels and the total weight. Columns without weight are left out."""
-    (bounds, items, weights), lists, rows, entries = columns, root.lists, 0, 0
-    room = Fetched(lists.rows, lists.owners, lists.weights)
-    for column, weight in enumerate(weights):
-        if weight:
-            entries = copy_row(items, (bounds[at(column)], bounds[at(column + 1)]), room, entries, rows)
-            room.weights[at(rows)] = weight
-            rows += 1
-    fetched = Fetched(room.items[:entries], room.owners[:entries], room.weights[:rows])
-    source = Projection(fetched, whole[0], len(whole[0]), whole[1])
-    _push(root.stack, 0, descend(sink, goal, root.path, source, base, (lists, root.masks)))
+def _plant(sink: Sink, goal: Goal, source: tuple[Counted, Int32s], base: Node, root: Workspace) -> None:
+    _push(root.stack, 0, make_root(sink, goal, root.path, source, base, (root.lists, root.masks)))
 
 
 @kernel
@@ -153,8 +142,9 @@ def _extend(
     if entries < 0 or base.item_stop + node.items + 1 > len(mine.lists.counts):
         out_of_room(sink)
         return NO_NODE
-    source = Projection(
-        Fetched(room.items[:entries], room.owners[:entries], room.weights), labels, item, count
+    source = (
+        Fetched(room.items[:entries], room.owners[:entries], room.weights),
+        Extension(labels, item, count),
     )
     return descend(sink, goal, mine.path, source, base, (mine.lists, mine.masks))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from miner.arrays import Bools, Int64s, row_numbers, run_bounds, sizes_of
+from miner.arrays import Bools, Int32s, Int64s, row_numbers, run_bounds, sizes_of
 from miner.scan import grouping
 from miner.scan.grouping import Groups
 from miner.scan.lens import Lens
@@ -66,7 +66,9 @@ class Chunks:
         self.vocabulary = Vocabulary.of(blocks, needed, control)
         self.lens = Lens(self.vocabulary, window.catalog, selection.over, self._conditions)
 
-    def records(self, index: int, takes: Callable[[Int64s], Bools] | None = None) -> Records:
+    def records(
+        self, index: int, takes: Callable[[Int64s], Bools] | None = None, room: Int32s | None = None
+    ) -> Records:
         """Those of one block that can count, and whose ids it `takes`."""
         block, without, by_sequence = self.blocks[index], self._without, self._selection.by_sequence
         is_cut = not self._window.holds_all(block)
@@ -76,7 +78,8 @@ class Chunks:
         if by_sequence:
             parts |= Parts.SEQUENCES
         known = self.vocabulary.names, self.vocabulary.ids[index]
-        columns = block.columns.unpack(parts, known, self._window.extent_in(block) if is_cut else slice(None))
+        extent = self._window.extent_in(block) if is_cut else slice(None)
+        columns = block.columns.unpack(parts, known, extent, room)
         tests: list[Bools] = [self._window.holds(block, columns)] if is_cut else []
         if self.grouped and (self.level or by_sequence or takes):
             ids = self._ids(columns)
@@ -99,15 +102,22 @@ class Chunks:
             return Records(columns, marks)
         return Records(columns.select(chosen := np.flatnonzero(kept)), marks[chosen])
 
+    def room(self) -> Int32s | None:
+        """One array for all the blocks' items, which spares joining them. None if most would be unused."""
+        entries = sum(block.columns.entries for block in self.blocks)
+        whole = sum(block.columns.entries for block in self.blocks if self._window.holds_all(block))
+        keeps_most = not (self.grouped or self._conditions or self._without) and 2 * whole > entries
+        return np.empty(entries, np.int32) if keeps_most else None
+
     def ids(self, index: int) -> Int64s:
         """By column, the id that it is grouped by, or 0 if it has none or is not counted."""
         parts = Parts.SEQUENCES if self._selection.by_sequence else Parts.BASKETS
         ids = self._ids(self.blocks[index].columns.unpack(parts))
         return ids * survives(ids, self.level)
 
-    def chunk(self, parts: Sequence[Records]) -> Chunk:
+    def chunk(self, parts: Sequence[Records], room: Int32s | None = None) -> Chunk:
         """The parts must hold all the records of any id that they have."""
-        records = end_to_end([part.columns for part in parts], self.vocabulary.names)
+        records = end_to_end([part.columns for part in parts], self.vocabulary.names, room)
         if not self.grouped:
             alone = None if self.lens.is_plain else Groups.alone(np.arange(records.size))
             return Chunk(self._united(records, alone, records.times) if alone else records, Counter())

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from miner.arrays import Int64s
+from miner.arrays import Int64s, bounds_of
 from miner.errors import InvalidInput, TooCoarse
 from miner.scan.chunks import Chunk, Chunks, Without
 from miner.scan.lens import stored_names
@@ -28,6 +28,7 @@ State = TypeVar("State")
 
 _MOST_KEPT_ENTRIES = 6_000_000  # beyond this, decoding again is quicker than fetching from memory
 _FEW_ENTRIES = 200_000  # with fewer to decode beside the largest block's, threads cost more than they save
+_QUICKER_IN_TAIL = 4
 _SAMPLE_ENTRIES = 400_000
 _LEAST_IDS = 10
 
@@ -251,23 +252,27 @@ class Scan:
     def _gather(self, its_round: Round) -> Chunk:
         chunks, control, held = self._chunks, self.control, [0]
         blocks = [chunks.blocks[index] for index in its_round.blocks]
-        entries = sorted(block.columns.entries for block in blocks if block.sealed or chunks.grouped)
-        brief = sum(entries[:-1]) < _FEW_ENTRIES
+        entries = np.array([block.columns.entries for block in blocks], np.int64)
+        work = entries // np.where([block.sealed or chunks.grouped for block in blocks], 1, _QUICKER_IN_TAIL)
+        brief = work.sum() - work.max(initial=0) < _FEW_ENTRIES
         largest = max((block.unpacked_bytes for block in blocks), default=0)
         threads = 1 if brief else max(min(self.threads, control.memory_bytes // 8 // largest), 1)
-        found, indexes = {}, iter(its_round.blocks)
+        found, room = {}, chunks.room()
+        tasks = zip(its_round.blocks, bounds_of(entries).tolist(), strict=False)
 
         def read(_thread: int) -> None:
-            for index in indexes:
+            for index, start in tasks:
                 control.check()
-                found[index] = records = chunks.records(index, its_round.takes)
+                found[index] = records = chunks.records(
+                    index, its_round.takes, None if room is None else room[start:]
+                )
                 held[0] += 12 * len(records.columns.items) + 100 * records.columns.size
                 if held[0] > control.memory_bytes:
                     break
 
         control.run(read, threads, brief)
         control.require(held[0], "The records of one basket or sequence id")
-        return chunks.chunk([found.pop(index) for index in its_round.blocks])
+        return chunks.chunk([found.pop(index) for index in its_round.blocks], room)
 
     def _fold(
         self,
@@ -314,7 +319,10 @@ def _add(totals: _Totals, chunk: Chunk, stride: int) -> None:
         totals.variance += float(np.sum(weights * (weights - 1.0)))
     lengths = columns.lengths
     totals.facts.update(
-        chunk.facts, columns=columns.size, single=int((lengths == 1).sum()), several=int((lengths > 1).sum())
+        chunk.facts,
+        columns=columns.size,
+        single=int(np.count_nonzero(lengths == 1)),
+        several=int(np.count_nonzero(lengths > 1)),
     )
     if stride:
         some = columns.select(np.arange(stride // 2, columns.size, stride))

@@ -23,17 +23,17 @@ def from_the_top(
     search: Callable[[Goal], list[Found]],
     goal: Goal,
     query: Query,
-    item_counts: Callable[[], Int64s],
+    counts: Int64s,
     steep: bool = False,
 ) -> list[Found]:
-    """What `search(goal)` finds, at least up to the limit and one more.
+    """What `search(goal)` finds, at least up to the limit and one more. `counts` are the items'.
 
     `steep` says that a slightly lower threshold may give vastly more patterns, as it does in long sequences.
     """
     if goal.limit == NO_LIMIT or goal.kind == MAXIMAL:  # what is maximal depends on the threshold
         return search(goal)
     # With fewer frequent items than this, there are too few sets. In sequences, items may repeat.
-    counts, needed = item_counts(), goal.limit.bit_length()
+    needed = goal.limit.bit_length()
     if steep:
         needed = min(needed, int(np.count_nonzero(counts)))
     min_count = int(np.partition(counts, -needed)[-needed]) if len(counts) >= needed else 0

@@ -104,7 +104,7 @@ def find_sequences(columns: Columns, query: Query, goal: Goal, shape: Shape) -> 
     is_sifted = goal.kind != FREQUENT and shape.gap_us is not None and not shape.adjacent
     if is_sifted or len(columns.items) < _FEW_SPOTS:
         return search(goal), columns.names.take(ids)
-    return from_the_top(search, goal, query, lambda: counts, steep=True), columns.names.take(ids)
+    return from_the_top(search, goal, query, counts, steep=True), columns.names.take(ids)
 
 
 def _find(source: _Source, query: Query, goal: Goal) -> list[Found]:

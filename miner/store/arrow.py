@@ -50,15 +50,9 @@ def names_of(texts: Array) -> Names:
     )
 
 
-def _texts_of(names: Names) -> Array:
-    """The names must lie end to end."""
-    bounds = pa.py_buffer(bounds_of(names.lengths))
-    return pa.Array.from_buffers(TEXT, names.size, [None, bounds, pa.py_buffer(names.text)])
-
-
 def numbers_of(names: Names) -> Floats:
     """What is not a finite number is NaN."""
-    texts = _texts_of(names).view(pa.large_binary())
+    texts = names.to_arrow(pa.large_binary())
     try:
         numbers = texts.cast(pa.float64())
     except pa.ArrowInvalid:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Flag, auto
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -130,14 +131,20 @@ def basket_hashes(hashes: Int64s) -> Int64s:
     return hashes & (_HAS_BASKET - 1) | _HAS_BASKET
 
 
-def end_to_end(parts: Sequence[Columns], names: Names) -> Columns:
-    """For parts whose items are ids in these names."""
+def room_for(entries: int, room: Int32s | None) -> Int32s:
+    return np.empty(entries, np.int32) if room is None else room[:entries]
+
+
+def end_to_end(parts: Sequence[Columns], names: Names, room: Int32s | None = None) -> Columns:
+    """For parts whose items are ids in these names. Those that are in place in `room` stay there."""
     if len(parts) < 2:
         return parts[0] if parts else NO_COLUMNS._replace(names=names)
-    bounds = bounds_of(np.concatenate([part.lengths for part in parts]))
-    offsets, times, sequences, weights, _, items, _, baskets = zip(*parts, strict=True)
+    offsets, times, sequences, weights, own_bounds, own_items, _, baskets = zip(*parts, strict=True)
+    *starts, entries = accumulate(map(len, own_items), initial=0)
+    bounds = np.concatenate([[0], *(own[1:] + start for own, start in zip(own_bounds, starts, strict=True))])
+    items = np.concatenate(own_items, out=room_for(entries, room))
     by_column = (np.concatenate(arrays) for arrays in (offsets, times, sequences, weights))
-    return Columns(*by_column, bounds, np.concatenate(items), names, np.concatenate(baskets))  # type: ignore[call-arg,arg-type]
+    return Columns(*by_column, bounds, items, names, np.concatenate(baskets))  # type: ignore[call-arg,arg-type]
 
 
 @kernel
@@ -178,6 +185,10 @@ def _sum_per_column(bounds: Int64s, items: Int32s, values: Int64s, sums: Int64s)
 
 @kernel
 def _sum_per_item(bounds: Int64s, items: Int32s, weights: Int64s, counts: Int64s) -> None:
+    """Columns of equal weight are taken as one run, since the end of each cannot be predicted."""
+    start = bounds[0]
     for column, weight in enumerate(weights):
-        for entry in range(bounds[column], bounds[column + 1]):
-            counts[at(items[at(entry)])] += weight
+        if column + 1 == len(weights) or weights[column + 1] != weight:
+            for entry in range(start, bounds[column + 1]):
+                counts[at(items[at(entry)])] += weight
+            start = bounds[column + 1]

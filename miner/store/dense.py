@@ -11,7 +11,7 @@ import numpy as np
 from miner.arrays import Int32s, Int64s, bounds_of
 from miner.errors import Damaged
 from miner.jit import at, kernel
-from miner.store.columns import EVERYTHING, Columns, Known, Parts
+from miner.store.columns import EVERYTHING, Columns, Known, Parts, room_for
 from miner.store.dictionary import Dictionary, sorted_order
 from miner.store.fields import Present, fields_in
 from miner.store.ids import CodedIds, basket_keys, combined, number_keys
@@ -54,7 +54,7 @@ class DenseColumns(NamedTuple):
             CodedIds.of(columns.baskets[firsts]),
             Coded.of(columns.weights[firsts]),
             Coded.of(bounds[1:] - bounds[:-1]),
-            Coded.of(gaps),
+            Coded.of(gaps, scaled=False),
             Dictionary.of(columns.names.take(by_rank)),
             fields_in(columns),
             padding=b"",
@@ -101,16 +101,20 @@ class DenseColumns(NamedTuple):
         return self.times.decode(self.size)
 
     def unpack(
-        self, parts: Parts = EVERYTHING, known: Known | None = None, some: slice = slice(None)
+        self,
+        parts: Parts = EVERYTHING,
+        known: Known | None = None,
+        some: slice = slice(None),
+        room: Int32s | None = None,
     ) -> Columns:
-        """Some columns in a row. The parts that are not asked for are zeros."""
+        """Some columns in a row. The parts that are not asked for are zeros. The items may go into `room`."""
         weights = self.weights.decode()[some]
         unread = np.zeros(len(weights), np.int64)
         names, bounds, items = NO_NAMES, np.zeros(len(weights) + 1, np.int64), np.empty(0, np.int32)
         if Parts.ITEMS in parts:
             names, ids = known or (self.names(), np.arange(self.name_count, dtype=np.int32))
             bounds = bounds_of(self.lengths.decode())[some.start or 0 :][: len(bounds)]
-            items = self.gaps.decode_sets(bounds, ids)
+            self.gaps.decode_sets(bounds, ids, items := room_for(bounds[-1] - bounds[0], room))
         return Columns(
             offsets=self.offsets.decode(self.size)[some] if Parts.OFFSETS in parts else unread,
             times=self.unpack_times()[some],

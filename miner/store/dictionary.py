@@ -62,8 +62,7 @@ def sorted_order(names: Names) -> Int64s:
 def _order_as_text(names: Names) -> Int64s:
     import pyarrow.compute as pc
 
-    buffers = [None, pa.py_buffer(bounds_of(names.lengths)), pa.py_buffer(names.text)]
-    order = pc.sort_indices(pa.Array.from_buffers(pa.large_binary(), names.size, buffers))
+    order = pc.sort_indices(names.to_arrow(pa.large_binary()))
     return np.frombuffer(order.buffers()[1], np.int64, names.size)
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from miner.arrays import Bytes, Int32s, Int64s, bounds_of, run_bounds, sizes_of
 from miner.intrinsics import load_8, load_16, load_32
 from miner.jit import at, kernel
-from miner.store.columns import EVERYTHING, Columns, Known, Parts
+from miner.store.columns import EVERYTHING, Columns, Known, Parts, room_for
 from miner.store.fields import Present, fields_in
 from miner.store.names import NO_NAMES, Names
 
@@ -129,14 +129,18 @@ class LooseColumns:
         return self.times.unpack(self.size)
 
     def unpack(
-        self, parts: Parts = EVERYTHING, known: Known | None = None, some: slice = slice(None)
+        self,
+        parts: Parts = EVERYTHING,
+        known: Known | None = None,
+        some: slice = slice(None),
+        room: Int32s | None = None,
     ) -> Columns:
         start, stop, _ = some.indices(self.size)
         size, unread = stop - start, np.zeros(stop - start, np.int64)
         if Parts.ITEMS in parts:
             names, bounds = known[0] if known else self.names(), bounds_of(self.lengths.unpack(size, some))
             own = self.items[self.lengths.sum_before(start) if start else 0 :][: bounds[-1]]
-            items = np.empty(len(own), np.int32)
+            items = room_for(len(own), room)
             _translate(own.view(np.uint8), own.itemsize, known[1] if known else _SAME, items)
         else:
             names, bounds, items = NO_NAMES, np.zeros(size + 1, np.int64), np.empty(0, np.int32)

@@ -8,6 +8,7 @@ from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from miner.arrays import Bytes, Int32s, Int64s, bounds_of
 from miner.errors import InvalidInput
@@ -56,9 +57,12 @@ class Names(NamedTuple):
         return Names(text, bounds[:-1], bounds[1:])
 
     def decode(self, ids: Int32s | Int64s) -> list[str]:
-        text, starts, stops = self.take(ids)
-        spelled, spans = text.tobytes(), zip(starts.tolist(), stops.tolist(), strict=True)
-        return [spelled[start:stop].decode() for start, stop in spans]
+        return self.take(ids).to_arrow(pa.large_string()).to_pylist()  # type: ignore[no-any-return]
+
+    def to_arrow(self, kind: pa.DataType) -> pa.Array:
+        """As large strings or large binaries, without a copy. The names must lie end to end."""
+        buffers = [None, pa.py_buffer(bounds_of(self.lengths)), pa.py_buffer(self.text)]
+        return pa.Array.from_buffers(kind, self.size, buffers)
 
     @classmethod
     def joined(cls, parts: Sequence["Names"]) -> "Names":
