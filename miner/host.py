@@ -23,6 +23,7 @@ from miner.store.contents import FieldContents, field_contents
 from miner.store.fields import ITEMS, check_field_name, field_values
 from miner.store.intervals import Interval
 from miner.store.names import Names
+from miner.store.pool import NamePool, memory_of
 from miner.store.schedules import compression_count
 from miner.store.tables import BadRow, catalog_of_table, checked_numbers, columns_of_table
 from miner.store.time_columns import NO_TIME, each_time, times_of_numbers, times_of_texts
@@ -45,6 +46,7 @@ __all__ = [
     "Damaged",
     "FieldContents",
     "Interval",
+    "NamePool",
     "Names",
     "Parts",
     "Range",
@@ -69,6 +71,7 @@ __all__ = [
     "field_values",
     "format_1",
     "is_list",
+    "memory_of",
     "memory_wanted",
     "merge_point",
     "merge_ranges",

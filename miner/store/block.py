@@ -9,7 +9,7 @@ import numpy as np
 from miner.lazy import lazy
 from miner.store.balancing import Balance
 from miner.store.columns import NO_COLUMNS, Columns, Parts, end_to_end
-from miner.store.dense import DenseColumns, unpacked_bytes
+from miner.store.dense import DenseColumns, Spelling, unpacked_bytes
 from miner.store.loose import LooseColumns
 from miner.store.names import Names
 from miner.store.spans import Span, single_span, spans_of_times, summarise
@@ -19,6 +19,7 @@ Position = tuple[int, int, int]  # time, partition and offset, by which records 
 
 HEADER_BYTES = 128
 _SPAN_BYTES = 24
+_LONG_BYTES = 5  # of a name, as it is stored
 
 
 class Stretch(NamedTuple):
@@ -38,7 +39,7 @@ class Expiry(NamedTuple):
 
 @dataclass(frozen=True)
 class Block:
-    """Immutable and self-contained: it carries the names of its own items.
+    """What it holds never changes, and includes the names of its own items.
 
     A sealed block has its final range, which is aligned to a power of two. The others are pieces of the
     tail: they are at level 0, have a column for each record, and can be cut and merged at any offset.
@@ -93,6 +94,17 @@ class Block:
         return replace(
             self, sealed=True, compressions=compressions, spans=spans, columns=dense, rejected=rejected
         )
+
+    @property
+    def long_names(self) -> Spelling | None:
+        """Its names, if they are worth sharing."""
+        names = self.columns.dictionary if isinstance(self.columns, DenseColumns) else None
+        return names if names and names.nbytes >= _LONG_BYTES * names.size > 0 else None
+
+    def respell(self, names: Spelling) -> None:
+        """The same names in another form. It happens in place, so that all who hold the block gain."""
+        assert isinstance(self.columns, DenseColumns)
+        vars(self)["columns"] = self.columns._replace(dictionary=names)
 
     @lazy
     def transactions(self) -> int:

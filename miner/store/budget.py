@@ -7,12 +7,14 @@ from miner.choices import Rule
 from miner.errors import InvalidInput
 from miner.store.block import Block
 from miner.store.columns import Columns
+from miner.store.lexicon import lexicon_bytes
 from miner.store.loose import MOST_NAMES, NARROW_BYTES, LooseColumns, most_bytes
 
 MIN_BYTES = 2048
 MIN_COLUMNS = 2
+TAIL_SHARE_OF_BYTES = 16
 
-_TAIL_SHARE_OF_BYTES = 16
+_PLACE_BYTES = 0.75  # about what it takes to say where in a lexicon a name is
 _TAIL_SHARE_OF_COLUMNS = 32
 _MAX_TAIL_BYTES = 4 << 20
 _MAX_TAIL_COLUMNS = 1 << 15
@@ -27,9 +29,10 @@ class Budget:
     tail: int
     in_columns: bool
     wide: bool  # whether to compress many columns at once, which shares out their names and balances better
+    sharers: int = 1  # the partitions that pay for long names together
 
     @classmethod
-    def of(cls, max_bytes: int | None, max_columns: int | None, rule: Rule) -> "Budget":
+    def of(cls, max_bytes: int | None, max_columns: int | None, rule: Rule, sharers: int = 1) -> "Budget":
         if max_columns is not None:
             if max_bytes is not None:
                 raise InvalidInput("max_bytes and max_columns are two ways to set one budget. Give only one.")
@@ -46,12 +49,11 @@ class Budget:
             return cls(math.inf, _MAX_TAIL_BYTES, in_columns=False, wide=True)
         if max_bytes < MIN_BYTES:
             raise InvalidInput(f"max_bytes must be at least {MIN_BYTES}, got {max_bytes}.")
-        return cls(
-            max_bytes, min(max_bytes // _TAIL_SHARE_OF_BYTES, _MAX_TAIL_BYTES), in_columns=False, wide=True
-        )
+        tail = min(max_bytes // TAIL_SHARE_OF_BYTES, _MAX_TAIL_BYTES)
+        return cls(max_bytes, tail, in_columns=False, wide=True, sharers=sharers)
 
     def size(self, block: Block) -> int:
-        return block.columns.size if self.in_columns else block.nbytes
+        return block.columns.size if self.in_columns else charge(block, self.sharers)
 
     def fits(self, sealed: list[Block]) -> bool:
         return sum(map(self.size, sealed)) <= self.limit - self.tail
@@ -82,3 +84,11 @@ class Budget:
         if self.in_columns:
             return columns <= self.tail
         return columns <= _MAX_TAIL_RECORDS and NARROW_BYTES * (columns + entries) <= self.tail
+
+
+def charge(block: Block, sharers: int) -> int:
+    """Its bytes, if so many partitions pay for one lexicon."""
+    if sharers == 1 or not (names := block.long_names):
+        return block.nbytes
+    shared = _PLACE_BYTES * names.size + lexicon_bytes(names.size, names.name_bytes) / sharers
+    return block.nbytes - max(names.nbytes - int(shared), 0)

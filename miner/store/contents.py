@@ -10,6 +10,7 @@ from miner.arrays import Int64s
 from miner.store.block import Block
 from miner.store.columns import Parts
 from miner.store.fields import Split
+from miner.store.pool import memory_of
 
 _COMMONEST = 200  # a block's. A value that is rarer than that in some blocks is counted too low
 _SMALLEST_HASHES = 1024
@@ -79,7 +80,7 @@ def _digest(block: Block) -> dict[str, _Digest]:
         digests[name] = _Digest(
             np.sort(hashes[members])[:_SMALLEST_HASHES].copy(),
             int(counts[members].sum()),
-            block.columns.nbytes * bits[members].sum() / bits.sum(),
+            memory_of([block], part_of_lexicon=0) * bits[members].sum() / bits.sum(),
             since_us,
             dict(zip(split.values.decode(top), counts[top].tolist(), strict=True)),
         )

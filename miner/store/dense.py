@@ -4,7 +4,7 @@ A basket is a set, so its order is ours to choose. The block's items are ranked,
 column stores the gaps between its ascending ranks. Gaps are small where items are common or baskets large.
 """
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -16,11 +16,17 @@ from miner.store.dictionary import Dictionary, sorted_order
 from miner.store.fields import Present, fields_in
 from miner.store.ids import CodedIds, basket_keys, combined, number_keys
 from miner.store.integers import Coded, Steps
+from miner.store.lexicon import Borrowed
 from miner.store.names import NO_NAMES, Names
 
 # So that damaged bytes cannot ask for any amount of memory, no block unpacks to more than the first of these
 # plus the second times its size. One that would is padded.
 _FREE_BYTES, _MOST_GROWTH = 64 << 20, 64
+
+if TYPE_CHECKING:
+    Spelling = Dictionary | Borrowed
+else:
+    Spelling = Dictionary  # the one that is stored, for msgspec
 
 
 class DenseColumns(NamedTuple):
@@ -31,7 +37,7 @@ class DenseColumns(NamedTuple):
     weights: Coded
     lengths: Coded
     gaps: Coded
-    dictionary: Dictionary
+    dictionary: Spelling
     fields: tuple[Present, ...]
     padding: bytes
 
@@ -89,6 +95,10 @@ class DenseColumns(NamedTuple):
     def nbytes(self) -> int:
         return sum(part.nbytes for part in self[:-2]) + len(self.padding)
 
+    def standing_alone(self) -> "DenseColumns":
+        is_alone = isinstance(self.dictionary, Dictionary)
+        return self if is_alone else self._replace(dictionary=Dictionary.of(self.names()))
+
     @property
     def repeated_bytes(self) -> int:
         """Of the lists that a neighbouring block is likely to hold too."""
@@ -129,6 +139,7 @@ class DenseColumns(NamedTuple):
     def check(self) -> None:
         """After this, `unpack` stays inside its arrays and within its memory, whatever the bytes are."""
         size, words, ids = self.size, self.dictionary, (self.sequences, self.baskets)
+        assert isinstance(words, Dictionary)
         by_column = self.sequences.ages, self.baskets.ages, self.weights, self.lengths
         steps = [(self.offsets, size), (self.times, size), *((one.distinct, one.known) for one in ids)]
         arrays = [*by_column, *(part for one, _ in steps for part in one[1:]), self.gaps, *words[:2]]

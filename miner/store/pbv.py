@@ -46,6 +46,7 @@ class PBV:
 
     With `background`, blocks are sealed and compressed there, in the same order and to the same bytes. Until
     then they are pieces of tail. The writer waits only if that work falls behind.
+    `sharers` is for a host that keeps a `NamePool`.
     """
 
     def __init__(
@@ -56,6 +57,7 @@ class PBV:
         rule: Rule = "balanced",
         *,
         partition: int = 0,
+        sharers: int = 1,
         background: Executor | None = None,
     ) -> None:
         one_of("schedule", schedule, Schedule)
@@ -66,7 +68,7 @@ class PBV:
         # Hooks for a host: every sealed block in the order made, and a context around each compression.
         self.on_sealed: Callable[[Block], object] = lambda block: None
         self.around_compression: Callable[[], AbstractContextManager[Any]] = nullcontext
-        self._budget = Budget.of(max_bytes, max_columns, rule)
+        self._budget = Budget.of(max_bytes, max_columns, rule, sharers)
         self._schedule, self._rule, self._background = schedule, rule, background
         self._sealed: list[Block] = []  # only the background changes it
         self._due: list[Block] = []  # pieces with their final range, which are not sealed yet
@@ -183,13 +185,14 @@ class PBV:
         if tail := [block for block in blocks if not block.sealed]:
             self._grow(cut(tail, (tail[0].start, tail[-1].stop)))
 
-    def resize(self, share: int) -> None:
+    def resize(self, share: int, sharers: int = 1) -> None:
         """Changes the budget, in the unit that it has. A smaller one compresses at once."""
-        in_columns = self._budget.in_columns
-        self._budget = Budget.of(None if in_columns else share, share if in_columns else None, self._rule)
-        self._later(partial(self._fit, self._budget))
-        if self._tail:
-            self._close_ranges()
+        max_bytes, max_columns = (None, share) if self._budget.in_columns else (share, None)
+        if (budget := Budget.of(max_bytes, max_columns, self._rule, sharers)) != self._budget:
+            self._budget = budget
+            self._later(partial(self._fit, budget))
+            if sum(map(budget.tail_load, self._tail)) > 1:
+                self._close_ranges()
 
     def expire(self, before_us: int) -> None:
         """Removes the records before a time. Each block that has any is written again."""

@@ -128,15 +128,18 @@ def _run_to_gather(blocks: list[Block], budget: Budget, room: Counter[int]) -> s
         return level == run[-1].level and _fits_one_block(run, budget, _portion(level, room))
 
     def saving(run: slice) -> int:
-        stored = (block.columns for block in blocks[run])
-        repeated = [HEADER_BYTES + one.repeated_bytes for one in stored if isinstance(one, DenseColumns)]
+        repeated = [
+            HEADER_BYTES + block.columns.repeated_bytes - (block.nbytes - budget.size(block))
+            for block in blocks[run]
+            if isinstance(block.columns, DenseColumns)
+        ]
         return sum(repeated) - max(repeated)
 
     # Once history is being compressed anyway, a small saving is not worth writing the blocks again.
     least = budget.limit / 128 if compression_count(blocks) else 0
     runs = aligned_runs(blocks, may_merge)
     worthwhile = [
-        r for r in runs if saving(r) >= max(least, _WORTH_SAVING * sum(b.nbytes for b in blocks[r]))
+        r for r in runs if saving(r) >= max(least, _WORTH_SAVING * sum(map(budget.size, blocks[r])))
     ]
     return max(worthwhile, key=saving, default=None)
 

@@ -41,10 +41,11 @@ class _Stored(NamedTuple):
 
 
 def to_bytes(block: Block) -> bytes:
-    stored = _Stored(*(getattr(block, name) for name in _Stored._fields))
-    if not isinstance(block.columns, DenseColumns):
-        stored = stored._replace(columns=DenseColumns.of(block.columns.unpack()))
-    return msgspec.msgpack.encode(stored)
+    stored, columns = _Stored(*(getattr(block, name) for name in _Stored._fields)), block.columns
+    dense = (
+        columns.standing_alone() if isinstance(columns, DenseColumns) else DenseColumns.of(columns.unpack())
+    )
+    return msgspec.msgpack.encode(stored._replace(columns=dense))
 
 
 def from_bytes(data: bytes) -> Block:

@@ -35,7 +35,8 @@ SECTIONS = {
             questions.first_answers,
         ),
         streaming.second_worker,
-        *(accuracy.vifci_paper, accuracy.bounds, accuracy.balancing, accuracy.error, density.density),
+        *(accuracy.vifci_paper, accuracy.bounds, accuracy.balancing, accuracy.error),
+        *(density.density, density.density_on_kafka),
         *(sequences.smbr_paper, sequences.sequence_shapes),
     )
 }

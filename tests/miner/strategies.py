@@ -34,6 +34,11 @@ def shop(count, seed=0, products=60, size=6):
     return [draw.choices(names, weights, k=draw.randint(0, size)) for _ in range(count)]
 
 
+def long_names(count, seed=0):
+    draw = random.Random(seed)
+    return [" ".join(draw.randbytes(4).hex() for _ in range(3)) for _ in range(count)]
+
+
 def related(seed, count=300, alphabet="abcdef"):
     """Baskets in which some items follow from one or two others."""
     draw = random.Random(seed)

@@ -15,6 +15,8 @@ from worker.monitoring.progress import Progress
 
 log = logging.getLogger("pbv.checkpoints")
 
+_TIDYINGS_A_BUDGET = 64  # and one whenever the topic falls quiet
+
 
 def checkpoint_consumer(connection: Connection, topics: Topics, partitions: int) -> Consumer:
     required = {"enable.partition.eof": True, "auto.offset.reset": "earliest"}
@@ -25,16 +27,19 @@ def checkpoint_consumer(connection: Connection, topics: Topics, partitions: int)
 
 
 class Follower:
-    def __init__(self, consumer: Consumer, progress: Progress, topic: str, state: State) -> None:
-        """`progress` has the clock."""
+    def __init__(
+        self, consumer: Consumer, progress: Progress, topic: str, state: State, budget_bytes: int = 0
+    ) -> None:
+        """`progress` has the clock. Given the budget, it has the blocks share their names."""
         self.positions: dict[int, int] = {}
         self.stepped_back = False  # the topic has lost records that were read
         self._consumer, self._progress, self._topic, self._state = consumer, progress, topic, state
         self._ends_seen: dict[int, int] = {}
         self._awaited: dict[int, int] = {}
+        self._budget_bytes, self._untidy_bytes = budget_bytes, 0
 
     def step(self) -> None:
-        for message in poll_batch(self._consumer, 16, timeout_s=0.1):
+        for message in (messages := poll_batch(self._consumer, 16, timeout_s=0.1)):
             with self._state.changed:
                 if is_end(message):
                     self._ends_seen[message.partition() or 0] = message.offset() or 0
@@ -46,6 +51,11 @@ class Follower:
                 self._state.followed_to_the_end = self.has_caught_up(self.positions)
                 self._state.changed.notify_all()
         self._state.forget_overtaken()
+        if self._budget_bytes and self._untidy_bytes > (
+            self._budget_bytes / _TIDYINGS_A_BUDGET if messages else 0
+        ):
+            self._untidy_bytes = 0
+            self._state.names.tidy(self._state.history(), len(self._state.ends), self._budget_bytes)
 
     def has_caught_up(self, ends: dict[int, int]) -> bool:
         """Whether it has been at the topic's real end, at or after these offsets.
@@ -71,6 +81,7 @@ class Follower:
         key = message.key() or b""
         if parsed := parse_key(key):
             self._state.ledger(parsed[0].partition).read(*parsed, message.value())
+            self._untidy_bytes += len(message) * parsed[0].sealed
         elif note := decode_note(key, message.value() or b""):
             self._state.note(note)
         else:

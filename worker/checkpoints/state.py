@@ -4,7 +4,7 @@ import threading
 import time
 
 from miner import PBV
-from miner.host import Block, Range, merge_ranges
+from miner.host import Block, NamePool, Range, merge_ranges
 from worker.checkpoints.format import Origin
 from worker.checkpoints.ledger import Ledger
 from worker.checkpoints.notes import FieldFlags, Note, Shares, Truncation, with_truncations
@@ -33,6 +33,7 @@ class State:
         self.truncated: dict[int, tuple[Range, ...]] = {}
         self.field_flags: FieldFlags | None = None
         self.shares = Shares()
+        self.names = NamePool()
         self.followed_to_the_end = True  # of the checkpoint topic
         self.checkpointed_at = 0.0
         self.checkpoints_lost = False  # the topic was deleted or cut short

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from miner import Window
-from miner.host import Block, Catalog, compression_count, field_contents
+from miner.host import Block, Catalog, compression_count, field_contents, memory_of
 from miner.times import to_datetime
 from schemas.reply import Field, Level, Partition, ValueCount
 from worker.engine.source import Snapshot
@@ -21,7 +21,7 @@ def of_snapshot(
     snapshot: Snapshot, catalog: Catalog | None, now_us: int
 ) -> tuple[dict[str, Any], list[Partition]]:
     """The facts and the results of a reply to `status`."""
-    rows = [describe(partition, held, now_us) for partition, held in snapshot.items()]
+    rows = [describe(partition, held, now_us, len(snapshot)) for partition, held in snapshot.items()]
     blocks = [block for held in snapshot.values() for block in held]
     fields, notes = _fields(blocks)
     facts = {
@@ -73,7 +73,7 @@ def _counts(commonest: Iterable[tuple[str, int]]) -> list[ValueCount]:
     return [ValueCount(value, count) for value, count in commonest]
 
 
-def describe(partition: int, blocks: tuple[Block, ...], now_us: int) -> Partition:
+def describe(partition: int, blocks: tuple[Block, ...], now_us: int, partitions: int) -> Partition:
     levels = []
     for level in sorted({block.level for block in blocks if block.transactions}, reverse=True):
         at_level = [block for block in blocks if block.level == level]
@@ -91,7 +91,7 @@ def describe(partition: int, blocks: tuple[Block, ...], now_us: int) -> Partitio
         until=_moment(last),
         exact_after=_moment(exact_after(blocks, now_us)),
         levels=levels,
-        bytes=sum(block.nbytes for block in blocks),
+        bytes=memory_of(blocks, 1 / partitions),
         compressions=compression_count(blocks),
     )
 

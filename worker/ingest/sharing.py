@@ -53,6 +53,7 @@ def empty_pbv(settings: Settings, state: State, partition: int, background: Exec
         settings.schedule,
         settings.rule,
         partition=partition,
+        sharers=state.names.sharers(len(state.ends)),
         background=background,
     )
 
@@ -84,10 +85,9 @@ class Sharing:
     ) -> None:
         self._settings, self._cluster, self._state, self._announce = settings, cluster, state, announce
         self._budget, self._least = _budget_and_least(settings)
-        self._measure = Budget.of(*_limits(settings, self._budget), settings.rule)
         self._starts = cluster.starts(settings.topics.input)
         self._unreviewed: Counter[int] = Counter()
-        self._applied = state.shares, len(state.ends)
+        self._note_terms()
 
     def make_room(self, gains: Mapping[int, Gain]) -> None:
         if len(self._state.ends) == 1:
@@ -107,11 +107,11 @@ class Sharing:
         self._apply()
 
     def follow(self) -> None:
-        """Takes up another worker's shares, and new partitions."""
+        """Takes up another worker's shares, new partitions, and a new price of names."""
         if len(self._state.ends) != self._applied[1]:
             log.info("%s now has %d partitions.", self._settings.topics.input, len(self._state.ends))
             self.review({})
-        elif self._state.shares != self._applied[0]:
+        elif (self._state.shares, self._sharers()) != (self._applied[0], self._applied[2]):
             self._apply()
 
     def _is_due(self, partition: int, share: int, coming: int) -> bool:
@@ -167,7 +167,16 @@ class Sharing:
         return scaled(self._state.shares.weights, self._budget, len(self._state.ends))
 
     def _apply(self) -> None:
-        self._applied = self._state.shares, len(self._state.ends)
+        self._note_terms()
+        shares, partitions, sharers = self._applied
         for partition, pbv in self._state.owned.items():
-            if (budget := budget_of(self._settings, *self._applied, partition)) != pbv.share:
-                pbv.resize(budget)
+            pbv.resize(budget_of(self._settings, shares, partitions, partition), sharers)
+
+    def _note_terms(self) -> None:
+        self._applied = self._state.shares, len(self._state.ends), self._sharers()
+        self._measure = Budget.of(
+            *_limits(self._settings, self._budget), self._settings.rule, self._applied[2]
+        )
+
+    def _sharers(self) -> int:
+        return self._state.names.sharers(len(self._state.ends))

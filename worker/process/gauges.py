@@ -9,7 +9,7 @@ from typing import Any
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from miner.durations import SECOND
-from miner.host import Block, compression_count
+from miner.host import Block, compression_count, memory_of
 from worker import clock
 from worker.checkpoints.state import Snapshot, State, all_blocks
 from worker.engine.status import exact_after, time_range
@@ -40,7 +40,7 @@ class Gauges:
         )
         for name, text, value in (
             ("kafka_reachable", "1 while Kafka tells where the input ends.", self.state.ends_current),
-            ("memory_bytes", "The size of the PBV, all partitions.", sum(block.nbytes for block in blocks)),
+            ("memory_bytes", "The size of the PBV, all partitions.", memory_of(blocks)),
             ("memory_limit_bytes", "The PBV's budget, or 0 if that is in columns.", self.memory_limit_bytes),
             (
                 "exact_history_seconds",

@@ -11,6 +11,7 @@ from functools import partial
 
 from confluent_kafka import KafkaException
 
+from miner.host import memory_of
 from worker.checkpoints.follower import Follower, checkpoint_consumer
 from worker.checkpoints.format import Origin
 from worker.checkpoints.rescue import write_again
@@ -98,11 +99,11 @@ class _Life:
         self._progress, self._metrics = Progress(time.monotonic), Metrics()
         self._checkpoint_partitions = cluster.partitions(topics.checkpoints)
         consumer = checkpoint_consumer(connection, topics, self._checkpoint_partitions)
-        self._follower = Follower(consumer, self._progress, topics.checkpoints, state)
+        limit_bytes = 0 if settings.max_columns else settings.memory_bytes
+        self._follower = Follower(consumer, self._progress, topics.checkpoints, state, limit_bytes)
         self._monitor = TopicMonitor(
             cluster, topics, state, self._follower, self._progress, supervisor.stopping
         )
-        limit_bytes = 0 if settings.max_columns else settings.memory_bytes
         self._gauges = Gauges(state, self._monitor, limit_bytes)
         self._metrics.registry.register(self._gauges)
         self._membership: Membership | None = None
@@ -252,7 +253,7 @@ def _introduce(settings: Settings, partitions: int, metrics_port: int) -> None:
 
 def _log_restored(state: State, seconds: float) -> None:
     if blocks := all_blocks(state.snapshot()):
-        transactions, size = sum(b.transactions for b in blocks), sum(b.nbytes for b in blocks)
+        transactions, size = sum(b.transactions for b in blocks), memory_of(blocks)
         log.info("Restored %s transactions (%s) in %.1f s.", f"{transactions:,}", format_size(size), seconds)
     else:
         log.info("There is no checkpoint yet. The input is read from its start.")

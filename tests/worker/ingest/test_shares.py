@@ -1,13 +1,17 @@
 """The policy alone, and then with real PBVs behind it."""
 
 import random
+from collections import Counter
+from itertools import chain
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
+import miner
+from miner.host import memory_of, stored
 from miner.store.baskets import columns_of
-from tests.miner.strategies import shop
+from tests.miner.strategies import long_names, shop
 from worker.checkpoints.format import Origin
 from worker.checkpoints.state import State, all_blocks
 from worker.ingest import sharing
@@ -60,6 +64,21 @@ class Stream:
             columns = self.COLUMNS.take(offsets % self.COLUMNS.size)._replace(offsets=offsets)
             gains[partition] = Gain(columns, int(offsets[-1]) + 1)
             self.written[partition] = max(self.written[partition], gains[partition].stop)
+        return self.append(gains)
+
+    def read_baskets(self, baskets_of, time=0):
+        """Some for each partition. It then does what the follower and the next tick would."""
+        gains = {}
+        for partition, start in self.written.items():
+            baskets = baskets_of(partition)
+            columns = columns_of(baskets, [time] * len(baskets))
+            self.written[partition] = stop = start + len(baskets)
+            gains[partition] = Gain(columns._replace(offsets=np.arange(start, stop)), stop)
+        self.state.names.tidy(self.append(gains), len(self.written), self.settings.memory_bytes)
+        self.sharing.follow()
+        return all_blocks(self.state.snapshot())
+
+    def append(self, gains):
         self.sharing.make_room(gains)
         for partition, gain in gains.items():
             self.state.owned[partition].append(*gain)
@@ -128,3 +147,52 @@ def test_shares_follow_traffic_that_turns_skewed_after_compression_began():
     for _ in range(10):
         stream.read({0: 2000})
     assert stream.state.owned[0].share > 1.5 * stream.state.owned[1].share
+
+
+def test_partitions_hold_their_long_names_once_and_their_blocks_still_stand_alone():
+    names, draw, counts = long_names(300), random.Random(0), Counter()
+    stream, written = Stream(16, budget := 128 << 10), {}
+    for pbv in stream.state.owned.values():
+        pbv.on_sealed = lambda block: written.update({id(block): (block, stored.to_bytes(block))})
+
+    def baskets(known):
+        drawn = [draw.sample(names[:known], 8) for _ in range(20)]
+        counts.update(chain.from_iterable(drawn))
+        return drawn
+
+    for known in range(30, 330, 30):
+        blocks = stream.read_baskets(lambda _: baskets(known))  # noqa: B023
+        found = miner.itemsets(miner.Window(blocks), kind="frequent", max_length=1, min_count=1)
+        assert (found.exact, {one.items[0]: one.count for one in found}) == (True, counts)
+    assert memory_of(blocks) <= budget < sum(block.nbytes for block in blocks) / 1.5
+    assert all(stored.to_bytes(block) == written[id(block)][1] for block in blocks if block.sealed)
+
+
+@pytest.mark.parametrize("each", [30, 3000], ids=["few", "too many for a lexicon"])
+def test_partitions_whose_names_differ_pay_more_for_them_and_keep_the_budget(each):
+    stream, draw = Stream(8, budget := 64 << 10), random.Random(0)
+    names = [long_names(each, partition) for partition in range(8)]
+    for _ in range(24):
+        blocks = stream.read_baskets(
+            lambda n: [draw.sample(names[n], 10) for _ in range(100 if each == 30 else 4)]
+        )
+        assert memory_of(blocks) <= budget
+    assert any(block.level for block in blocks)
+    assert stream.state.names.sharers(8) < 8
+    assert (memory_of(blocks) == sum(block.nbytes for block in blocks)) == (each == 3000)
+
+
+def test_retention_removes_names_from_the_lexicon_too():
+    stream, old, new = Stream(8, 256 << 10), long_names(300), long_names(300, seed=1)
+    for time, names in enumerate((old, new)):
+        stream.read_baskets(lambda _: [[name] for name in names], time)  # noqa: B023
+
+    def lent():
+        blocks = stream.read_baskets(lambda _: [["x"]], 1)
+        (lexicon,) = {b.columns.dictionary.lexicon for b in blocks if b.sealed and b.columns.name_count > 9}
+        return set(lexicon.names.decode(np.arange(lexicon.names.size)))
+
+    assert lent() >= set(old)
+    for pbv in stream.state.owned.values():
+        pbv.expire(10**6)
+    assert lent() <= set(new)

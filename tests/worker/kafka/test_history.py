@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from itertools import combinations
 
+from tests.miner.strategies import long_names
 from tests.waiting import wait_until
 from tests.worker.kafka.expected import (
     EAGER_CLEANING,
@@ -49,6 +50,28 @@ def test_replies_count_the_rejected_records_also_after_a_restart(real):
     worker.stop()
     real.start(*SMALL)
     assert real.client.query("status")["rejected"] == 2
+
+
+def test_many_partitions_share_long_names_and_a_kill_changes_no_answer(deploy, real_broker):
+    deployment, budget = deploy(real_broker, partitions=12), 96 << 10
+    names, draw = long_names(200), random.Random(0)
+
+    def send(count):
+        deployment.send(
+            {"items": draw.sample(names, 10), "timestamp": 1, "sequence": 1} for _ in range(count)
+        )
+
+    first, second = (deployment.start("--memory", str(budget)) for _ in range(2))
+    send(2400)
+    assert assert_undisturbed(deployment, memory_bytes=budget)[0]["exact"]
+    wait_until(
+        lambda: all(0 < w.metric("pbv_memory_bytes") <= budget for w in (first, second)), "shared names"
+    )
+    send(3600)
+    first.kill()
+    send(3600)
+    assert not assert_undisturbed(deployment, memory_bytes=budget)[0]["exact"]
+    wait_until(lambda: second.metric("pbv_memory_bytes") <= budget, "shared names")
 
 
 def test_one_busy_partition_of_32_gets_the_budget_and_keeps_it_over_a_takeover(deploy, real_broker):
