@@ -22,8 +22,34 @@ class Demand(NamedTuple):
     """Of one partition. Sizes are in the budget's unit."""
 
     records: int  # read or not
-    size_a_record: float  # uncompressed
+    size_a_record: float  # uncompressed, in any unit that all have
     size: int  # with what is about to be added
+
+
+class Sample(NamedTuple):
+    """Of one partition's exact records, stored or about to be. Content is a measure that ignores packing."""
+
+    records: int
+    content: int
+    stored_content: int
+    stored_size: int
+
+
+def sizes_a_record(samples: Sequence[Sample], is_full: bool) -> list[float]:
+    """By content, which keeps the levels alike once the budget is full.
+
+    Until then, how well a partition packs counts too, but only by half: one with a roomy share packs badly,
+    since it has had no cause to merge its blocks.
+    """
+    whole = Sample(*map(sum, zip(*samples, strict=True)))
+    sizes = []
+    for sample in samples:
+        known = sample if sample.records else whole
+        sizes.append(known.content / known.records if known.records else 1.0)
+        if sample.stored_content and not is_full:
+            own, usual = (one.stored_size / one.stored_content for one in (sample, whole))
+            sizes[-1] *= math.sqrt(own / usual)
+    return sizes
 
 
 def scaled(weights: Sequence[int], budget: int, partitions: int) -> list[int]:

@@ -6,16 +6,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
+from typing import NamedTuple
 
 from confluent_kafka import KafkaException
 
 from miner import PBV
-from miner.host import MIN_BYTES, MIN_COLUMNS, Block, Budget
+from miner.host import MIN_BYTES, MIN_COLUMNS, NO_COLUMNS, Block, Budget
 from worker.checkpoints.notes import Note, Shares
 from worker.checkpoints.state import Snapshot, State, all_blocks
 from worker.errors import UsageError
 from worker.ingest.batches import Gain
-from worker.ingest.shares import Demand, is_even, is_nearly_full, next_shares, scaled
+from worker.ingest.shares import Demand, Sample, is_even, is_nearly_full, next_shares, scaled, sizes_a_record
 from worker.kafka.cluster import Cluster
 from worker.settings import Settings
 
@@ -67,14 +68,11 @@ def _budget_and_least(settings: Settings) -> tuple[int, int]:
     return (settings.max_columns, MIN_COLUMNS) if settings.max_columns else (settings.memory_bytes, MIN_BYTES)
 
 
-def _content(block: Block) -> int:
-    return block.columns.entries + _ENTRIES_A_COLUMN * block.columns.size
+class _Coming(NamedTuple):
+    """What a partition is about to gain, and the most that this adds to its size."""
 
-
-def _per_record(blocks: Iterable[Block], measure: Callable[[Block], int]) -> float:
-    """Of the sealed blocks that are exact, or 0 without any."""
-    exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
-    return sum(map(measure, exact)) / (sum(block.transactions for block in exact) or 1)
+    gain: Gain
+    size: int
 
 
 class Sharing:
@@ -96,10 +94,9 @@ class Sharing:
         self._unreviewed.update(sizes)
         shares = dict(enumerate(self._shares()))
         if any(self._is_due(number, shares.get(number, 0), size) for number, size in sizes.items()):
-            self.review({number: (gain.stop, sizes[number]) for number, gain in gains.items()})
+            self.review({number: _Coming(gain, sizes[number]) for number, gain in gains.items()})
 
-    def review(self, coming: Mapping[int, tuple[int, int]]) -> None:
-        """`coming` has the offset that a partition is about to reach, and the size that it adds."""
+    def review(self, coming: Mapping[int, _Coming]) -> None:
         self._unreviewed.clear()
         if self._proposal(coming):
             with suppress(KafkaException):  # the next batch tries again
@@ -121,7 +118,7 @@ class Sharing:
             return self._unreviewed[partition] * _REVIEWS_ONCE_COMPRESSED > share
         return is_nearly_full(sum(map(self._measure.size, pbv.blocks)) + coming, share)
 
-    def _confirm(self, coming: Mapping[int, tuple[int, int]]) -> None:
+    def _confirm(self, coming: Mapping[int, _Coming]) -> None:
         topic, state = self._settings.topics.input, self._state
         self._starts = self._cluster.starts(topic, _TIMEOUT_S)
         for left in reversed(range(_CONFIRMATIONS)):
@@ -135,7 +132,7 @@ class Sharing:
                 return
             time.sleep(_CONFIRM_EVERY_S)
 
-    def _proposal(self, coming: Mapping[int, tuple[int, int]]) -> Shares | None:
+    def _proposal(self, coming: Mapping[int, _Coming]) -> Shares | None:
         shares = self._shares()
         demands = self._demands(self._state.snapshot(), coming, len(shares))
         if (wanted := next_shares(shares, demands, self._budget, self._least)) == shares:
@@ -144,24 +141,32 @@ class Sharing:
         number = max(self._state.shares.number + 1, time.time_ns() // 10**6)
         return Shares(number, () if is_even([demand.records for demand in demands]) else tuple(wanted))
 
-    def _demands(
-        self, snapshot: Snapshot, coming: Mapping[int, tuple[int, int]], partitions: int
-    ) -> list[Demand]:
-        # Until the budget is full, each gets what it takes. That depends on its share, so later on it gets
-        # what its content is due, which keeps the levels alike.
-        is_full = any(block.level for block in all_blocks(snapshot))
-        measure = _content if is_full and not self._measure.in_columns else self._measure.size
-        usual = _per_record(all_blocks(snapshot), measure) or 1.0
+    def _demands(self, snapshot: Snapshot, coming: Mapping[int, _Coming], partitions: int) -> list[Demand]:
+        held = [snapshot.get(partition, ()) for partition in range(partitions)]
+        gains = [coming.get(partition, _Coming(Gain(NO_COLUMNS, 0), 0)) for partition in range(partitions)]
+        samples = [self._sample(blocks, gain) for blocks, (gain, _) in zip(held, gains, strict=True)]
+        sizes = sizes_a_record(samples, is_full=any(block.level for block in all_blocks(snapshot)))
         demands = []
-        for partition in range(partitions):
-            blocks, (stop, added) = snapshot.get(partition, ()), coming.get(partition, (0, 0))
+        for partition, (blocks, (gain, added)) in enumerate(zip(held, gains, strict=True)):
             start, reached = self._starts.get(partition, 0), blocks[-1].stop if blocks else 0
-            end = max(self._state.ends.get(partition, 0), stop, reached)
+            end = max(self._state.ends.get(partition, 0), gain.stop, reached)
             # By offsets where the input still has them, so that how far ingest has got makes no difference.
             records = max(end - start, sum(b.transactions for b in blocks) + end - max(reached, start))
-            size = sum(map(self._measure.size, blocks)) + added
-            demands.append(Demand(records, _per_record(blocks, measure) or usual, size))
+            demands.append(Demand(records, sizes[partition], sum(map(self._measure.size, blocks)) + added))
         return demands
+
+    def _sample(self, blocks: Iterable[Block], gain: Gain) -> Sample:
+        exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
+        stored = sum(self._content(block.columns.size, block.columns.entries) for block in exact)
+        return Sample(
+            records=sum(block.transactions for block in exact) + gain.columns.size,
+            content=stored + self._content(gain.columns.size, len(gain.columns.items)),
+            stored_content=stored,
+            stored_size=sum(map(self._measure.size, exact)),
+        )
+
+    def _content(self, columns: int, entries: int) -> int:
+        return columns if self._measure.in_columns else _ENTRIES_A_COLUMN * columns + entries
 
     def _shares(self) -> list[int]:
         return scaled(self._state.shares.weights, self._budget, len(self._state.ends))

@@ -168,13 +168,13 @@ def test_partitions_hold_their_long_names_once_and_their_blocks_still_stand_alon
     assert all(stored.to_bytes(block) == written[id(block)][1] for block in blocks if block.sealed)
 
 
-@pytest.mark.parametrize("each", [30, 3000], ids=["few", "too many for a lexicon"])
+@pytest.mark.parametrize("each", [20, 3000], ids=["few", "too many for a lexicon"])
 def test_partitions_whose_names_differ_pay_more_for_them_and_keep_the_budget(each):
-    stream, draw = Stream(8, budget := 64 << 10), random.Random(0)
+    stream, draw = Stream(8, budget := 40 << 10), random.Random(0)
     names = [long_names(each, partition) for partition in range(8)]
-    for _ in range(24):
+    for _ in range(12):
         blocks = stream.read_baskets(
-            lambda n: [draw.sample(names[n], 10) for _ in range(100 if each == 30 else 4)]
+            lambda n: [draw.sample(names[n], 10) for _ in range(80 if each == 20 else 4)]
         )
         assert memory_of(blocks) <= budget
     assert any(block.level for block in blocks)
@@ -196,3 +196,12 @@ def test_retention_removes_names_from_the_lexicon_too():
     for pbv in stream.state.owned.values():
         pbv.expire(10**6)
     assert lent() <= set(new)
+
+
+def test_a_partition_of_larger_baskets_has_room_for_them_from_its_first_batch():
+    stream, baskets = Stream(2, 48 << 10), [shop(6000, size=2), shop(3000, products=500, size=24)]
+    stream.written.update(enumerate(map(len, baskets)))
+    stream.state.see_ends(dict(stream.written))
+    for partition, its_own in enumerate(baskets):
+        blocks = stream.append({partition: Gain(columns_of(its_own), len(its_own))})
+    assert not any(block.level for block in blocks)

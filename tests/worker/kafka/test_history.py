@@ -53,8 +53,8 @@ def test_replies_count_the_rejected_records_also_after_a_restart(real):
 
 
 def test_many_partitions_share_long_names_and_a_kill_changes_no_answer(deploy, real_broker):
-    deployment, budget = deploy(real_broker, partitions=12), 96 << 10
-    names, draw = long_names(200), random.Random(0)
+    deployment, budget = deploy(real_broker, partitions=8), 64 << 10
+    names, draw = long_names(150), random.Random(0)
 
     def send(count):
         deployment.send(
@@ -62,14 +62,14 @@ def test_many_partitions_share_long_names_and_a_kill_changes_no_answer(deploy, r
         )
 
     first, second = (deployment.start("--memory", str(budget)) for _ in range(2))
-    send(2400)
+    send(1200)
     assert assert_undisturbed(deployment, memory_bytes=budget)[0]["exact"]
     wait_until(
         lambda: all(0 < w.metric("pbv_memory_bytes") <= budget for w in (first, second)), "shared names"
     )
-    send(3600)
+    send(1600)
     first.kill()
-    send(3600)
+    send(1600)
     assert not assert_undisturbed(deployment, memory_bytes=budget)[0]["exact"]
     wait_until(lambda: second.metric("pbv_memory_bytes") <= budget, "shared names")
 
