@@ -35,6 +35,10 @@ class Lexicon:
         ids = self.names.take(places).extended(names).distinct()[1]
         return np.where(ids[: names.size] == ids[names.size :], places, _OWN)
 
+    def moves_from(self, old: "Lexicon") -> Int64s:
+        """By old place, the new one. Place -1 stays."""
+        return np.append(self.find(old.names), _OWN)
+
 
 class Borrowed(NamedTuple):
     """It reads like the `Dictionary` that it stands for, and gives that one's sizes.
@@ -55,8 +59,7 @@ class Borrowed(NamedTuple):
     ) -> "Borrowed":
         """`moved` maps the places that it has now to the new ones, which spares looking them up."""
         if isinstance(spelling, Borrowed) and moved is not None:
-            places = spelling.places.decode(spelling.size)
-            places = np.where(places == _OWN, _OWN, moved[places])
+            places = moved[spelling.places.decode(spelling.size)]
         else:
             places = np.full(spelling.size, _OWN)
         unplaced = np.flatnonzero(places == _OWN)

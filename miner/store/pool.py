@@ -38,9 +38,9 @@ class NamePool:
     """One thread calls `tidy`, while any others read the blocks."""
 
     def __init__(self) -> None:
-        self._lexicon = Lexicon(NO_NAMES)
+        self._lexicon: Lexicon | None = None
         self._most_sharers = sys.maxsize
-        self._expired_before_us = 0
+        self._expired_records = 0
 
     def sharers(self, partitions: int) -> int:
         return min(partitions, self._most_sharers) if partitions >= LEAST_SHARERS else 1
@@ -51,7 +51,7 @@ class NamePool:
         sharing = [block for block in sealed if block.long_names]
         # Another worker may count on more sharers, and then its blocks fit only if they share here too.
         if self.sharers(partitions) == 1 and sum(block.nbytes for block in sealed) <= budget:
-            self._adopt(Lexicon(NO_NAMES), sharing)
+            self._adopt(None, sharing)
             return
 
         def is_short() -> bool:
@@ -60,10 +60,10 @@ class NamePool:
 
         self._adopt(self._lexicon, sharing)
         room = min(_LEXICON_SHARE * budget, _MOST_LEXICON_BYTES)
-        expired = max((block.expiry.before_us for block in sealed if block.expiry), default=0)
+        expired = sum(block.expiry.records for block in sealed if block.expiry)
         unshared = sum(_own_names(block).nbytes for block in sharing)
-        if unshared > _UNSHARED * room or expired > self._expired_before_us or is_short():
-            self._expired_before_us = expired
+        if unshared > _UNSHARED * room or expired != self._expired_records or is_short():
+            self._expired_records = expired
             if lexicon := self._renewed(sharing, room):
                 self._adopt(lexicon, sharing)
             else:
@@ -73,12 +73,12 @@ class NamePool:
 
     def _renewed(self, sharing: list[Block], room: float) -> Lexicon | None:
         """Of just the names that the blocks hold, if those fit."""
-        old = self._lexicon.names
+        old = self._lexicon.names if self._lexicon else NO_NAMES
         is_used = np.zeros(old.size, np.bool_)
         for borrowed in filter(None, map(_borrowed, sharing)):
             is_used[borrowed.borrowed_places()] = True
         own = [names for names in map(_own_names, sharing) if names.size]
-        if is_used.all() and not own:
+        if self._lexicon and is_used.all() and not own:
             return self._lexicon
         parts, waiting = [old.take(np.flatnonzero(is_used))], 0
         for names in own:
@@ -90,17 +90,17 @@ class NamePool:
                     return None
         return Lexicon(parts[0])
 
-    def _adopt(self, lexicon: Lexicon, sharing: list[Block]) -> None:
-        """Has the blocks borrow from it. An empty one lends nothing."""
+    def _adopt(self, lexicon: Lexicon | None, sharing: list[Block]) -> None:
+        """Has the blocks borrow from it, or stand alone."""
         old, self._lexicon = self._lexicon, lexicon
-        moved = None if lexicon is old else lexicon.find(old.names)
+        moved = lexicon.moves_from(old) if lexicon and old and lexicon is not old else None
         for block in sharing:
-            names, lender = block.long_names, (borrowed := _borrowed(block)) and borrowed.lexicon
-            assert names
-            if lexicon.names.size and lender is not lexicon:
-                block.respell(Borrowed.of(names, lexicon, moved if lender is old else None))
-            elif lender and not lexicon.names.size:
-                block.respell(Dictionary.of(names.decode()))
+            names, lender = block.long_names, borrowed.lexicon if (borrowed := _borrowed(block)) else None
+            if names and lender is not lexicon:
+                its_moves = moved if lender is old else None
+                block.respell(
+                    Borrowed.of(names, lexicon, its_moves) if lexicon else Dictionary.of(names.decode())
+                )
 
 
 def _borrowed(block: Block) -> Borrowed | None:

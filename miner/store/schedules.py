@@ -5,6 +5,7 @@ So a PBV restored from any prefix of its checkpoints goes on exactly as the orig
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from miner.choices import Schedule
@@ -92,8 +93,11 @@ def _nothing_to_do(blocks: list[Block], budget: Budget) -> bool:
 
 
 def _make_room(blocks: list[Block], budget: Budget, choose: Callable[[Counter[int]], int]) -> Merge | None:
-    """`choose` picks the level to halve, from the room that each takes."""
-    if _nothing_to_do(blocks, budget):
+    """`choose` picks the level to halve, from the room that each takes.
+
+    Blocks are gathered as if they shared no names, since a scan and the checkpoint pay for each block's own.
+    """
+    if _nothing_to_do(blocks, replace(budget, sharers=1)):
         return None
     number = compression_count(blocks)
     room: Counter[int] = Counter()
@@ -101,6 +105,8 @@ def _make_room(blocks: list[Block], budget: Budget, choose: Callable[[Counter[in
         room[block.level] += budget.size(block)
     if not budget.in_columns and (run := _run_to_gather(blocks, budget, room)):
         return Merge(run.start, run.stop, blocks[run.start].level, number)
+    if budget.fits(blocks):
+        return None
     if not room:
         return _fold(blocks, 0, number + 1)
     level = choose(room)
@@ -128,18 +134,15 @@ def _run_to_gather(blocks: list[Block], budget: Budget, room: Counter[int]) -> s
         return level == run[-1].level and _fits_one_block(run, budget, _portion(level, room))
 
     def saving(run: slice) -> int:
-        repeated = [
-            HEADER_BYTES + block.columns.repeated_bytes - (block.nbytes - budget.size(block))
-            for block in blocks[run]
-            if isinstance(block.columns, DenseColumns)
-        ]
+        stored = (block.columns for block in blocks[run])
+        repeated = [HEADER_BYTES + one.repeated_bytes for one in stored if isinstance(one, DenseColumns)]
         return sum(repeated) - max(repeated)
 
     # Once history is being compressed anyway, a small saving is not worth writing the blocks again.
     least = budget.limit / 128 if compression_count(blocks) else 0
     runs = aligned_runs(blocks, may_merge)
     worthwhile = [
-        r for r in runs if saving(r) >= max(least, _WORTH_SAVING * sum(map(budget.size, blocks[r])))
+        r for r in runs if saving(r) >= max(least, _WORTH_SAVING * sum(b.nbytes for b in blocks[r]))
     ]
     return max(worthwhile, key=saving, default=None)
 

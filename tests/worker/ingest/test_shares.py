@@ -70,7 +70,8 @@ class Stream:
         """Some for each partition. It then does what the follower and the next tick would."""
         gains = {}
         for partition, start in self.written.items():
-            baskets = baskets_of(partition)
+            if not (baskets := baskets_of(partition)):
+                continue
             columns = columns_of(baskets, [time] * len(baskets))
             self.written[partition] = stop = start + len(baskets)
             gains[partition] = Gain(columns._replace(offsets=np.arange(start, stop)), stop)
@@ -151,12 +152,12 @@ def test_shares_follow_traffic_that_turns_skewed_after_compression_began():
 
 def test_partitions_hold_their_long_names_once_and_their_blocks_still_stand_alone():
     names, draw, counts = long_names(300), random.Random(0), Counter()
-    stream, written = Stream(16, budget := 128 << 10), {}
+    stream, written = Stream(24, budget := 144 << 10), {}
     for pbv in stream.state.owned.values():
         pbv.on_sealed = lambda block: written.update({id(block): (block, stored.to_bytes(block))})
 
     def baskets(known):
-        drawn = [draw.sample(names[:known], 8) for _ in range(20)]
+        drawn = [draw.sample(names[:known], 8) for _ in range(12)]
         counts.update(chain.from_iterable(drawn))
         return drawn
 
@@ -164,22 +165,19 @@ def test_partitions_hold_their_long_names_once_and_their_blocks_still_stand_alon
         blocks = stream.read_baskets(lambda _: baskets(known))  # noqa: B023
         found = miner.itemsets(miner.Window(blocks), kind="frequent", max_length=1, min_count=1)
         assert (found.exact, {one.items[0]: one.count for one in found}) == (True, counts)
-    assert memory_of(blocks) <= budget < sum(block.nbytes for block in blocks) / 1.5
+    assert memory_of(blocks) <= budget < sum(block.nbytes for block in blocks) / 1.25
     assert all(stored.to_bytes(block) == written[id(block)][1] for block in blocks if block.sealed)
 
 
-@pytest.mark.parametrize("each", [20, 3000], ids=["few", "too many for a lexicon"])
-def test_partitions_whose_names_differ_pay_more_for_them_and_keep_the_budget(each):
-    stream, draw = Stream(8, budget := 40 << 10), random.Random(0)
-    names = [long_names(each, partition) for partition in range(8)]
-    for _ in range(12):
-        blocks = stream.read_baskets(
-            lambda n: [draw.sample(names[n], 10) for _ in range(80 if each == 20 else 4)]
-        )
+@pytest.mark.parametrize(("count", "still_shared"), [(350, True), (3000, False)])
+def test_names_that_the_other_partitions_do_not_pay_for_cost_more_and_the_budget_holds(count, still_shared):
+    stream, draw, names = Stream(32, budget := 64 << 10), random.Random(0), long_names(count)
+    for _ in range(40):
+        blocks = stream.read_baskets(lambda n: [draw.sample(names, 10) for _ in range(200 * (n == 0))])
         assert memory_of(blocks) <= budget
     assert any(block.level for block in blocks)
-    assert stream.state.names.sharers(8) < 8
-    assert (memory_of(blocks) == sum(block.nbytes for block in blocks)) == (each == 3000)
+    assert stream.state.names.sharers(32) < 32
+    assert (memory_of(blocks) != sum(block.nbytes for block in blocks)) == still_shared
 
 
 def test_retention_removes_names_from_the_lexicon_too():
@@ -196,6 +194,18 @@ def test_retention_removes_names_from_the_lexicon_too():
     for pbv in stream.state.owned.values():
         pbv.expire(10**6)
     assert lent() <= set(new)
+
+
+def test_names_are_shared_again_after_retention_has_removed_them_all():
+    stream, draw = Stream(8, 64 << 10), random.Random(0)
+    for time in range(2):
+        names = long_names(150, seed=time)
+        for _ in range(10):
+            blocks = stream.read_baskets(lambda _: [draw.sample(names, 3) for _ in range(10)], time)  # noqa: B023
+        assert memory_of(blocks) < sum(block.nbytes for block in blocks)
+        for pbv in stream.state.owned.values():
+            pbv.expire((time + 1) * 10**6)
+        stream.read_baskets(lambda _: [["x"]], time + 1)
 
 
 def test_a_partition_of_larger_baskets_has_room_for_them_from_its_first_batch():
