@@ -99,7 +99,7 @@ def test_a_topic_is_sampled_without_leaving_a_trace_and_a_worker_reads_it_as_sug
     admin, where = real.connection.admin(), ["-b", real.broker.address, "--topic", real.topics.input]
     out = pbv("inspect", *where, "--name", real.topics.name, "-X", "sasl.password=hunter2")
     assert ("Sampled 61" in out, "--schema-registry" in out, "hunter2" in out) == (True, True, False)
-    assert commands(out)["run"][5:] == shlex.split(expected)
+    assert commands(out)["run"][5:] == ["--name", real.topics.name, *shlex.split(expected)]
     traces = [
         *admin.list_topics().topics,
         *(one.group_id for one in admin.list_consumer_groups().result().valid),

@@ -33,7 +33,10 @@ def inspect(
     if options.named_columns or (file and also_file):
         raise UsageError("pbv inspect takes one file, and finds its columns itself. Leave out their flags.")
     to_topic = _flags(
-        bootstrap_servers=kafka.bootstrap_servers, kafka_config=kafka.kafka_config, topic=kafka.topic
+        bootstrap_servers=kafka.bootstrap_servers,
+        kafka_config=kafka.kafka_config,
+        topic=kafka.topic,
+        name=kafka.name != KafkaOptions.name and kafka.name,
     )
     if path := file or also_file:
         lines = inspect_file(path, options, _flags(**vars(layout)), to_topic)
