@@ -10,6 +10,8 @@ from miner.errors import InvalidInput
 Duration = str | int | float | timedelta
 
 SECOND = 1_000_000
+# Only the main thread handles a signal, and one that the kernel gives to another thread does not wake it.
+SIGNALS_EVERY_S = 0.2
 _LONGEST = 253_402_300_800 * SECOND - 1  # from 1970 to the end of 9999
 _UNITS = {"w": 604_800 * SECOND, "d": 86_400 * SECOND, "h": 3600 * SECOND, "m": 60 * SECOND}
 _UNITS |= {"s": SECOND, "ms": 1000, "us": 1}

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from miner.durations import SIGNALS_EVERY_S
 from miner.errors import Cancelled, InvalidInput, TooLarge
 
 T = TypeVar("T")
@@ -83,7 +84,7 @@ class Control:
                 thread.start()
             for thread in threads:
                 while thread.is_alive():
-                    thread.join(0.2)  # a signal that reaches another thread would not end an endless wait
+                    thread.join(SIGNALS_EVERY_S)
         except BaseException:
             self.cancel()
             for thread in filter(Thread.is_alive, threads):

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from miner.durations import SIGNALS_EVERY_S
 from worker.cli.options import FieldOptions, FileFlags, KafkaOptions, flag, refuse_without_file, setting
 from worker.cli.request_flags import command_line
 from worker.errors import WorkerError
@@ -61,7 +62,7 @@ def serve(
             note("Other machines can reach this address, and HTTP is not encrypted. Put TLS in front of it.")
         print(f"The explorer is at {site.link}", flush=True)
         while server.is_alive():
-            server.join(0.2)  # a signal that reaches another thread would not end an endless wait
+            server.join(SIGNALS_EVERY_S)
         raise WorkerError("The HTTP server stopped by itself.")
 
 

@@ -18,11 +18,12 @@ import traceback
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 import miner
-from miner.durations import SECOND
+from miner.durations import SECOND, SIGNALS_EVERY_S
 from schemas.reply import Code
 from schemas.request import AnyQuery, AnyRequest
 from worker import clock as wall_clock
@@ -78,6 +79,9 @@ class Engine:
         """Raises `RequestError` for an error reply."""
         future = self.submit(request)
         try:
+            while not future.done():
+                with suppress(TimeoutError):
+                    future.exception(SIGNALS_EVERY_S)
             return future.result()
         finally:
             future.cancel()

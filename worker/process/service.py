@@ -11,6 +11,7 @@ from functools import partial
 
 from confluent_kafka import KafkaException
 
+from miner.durations import SIGNALS_EVERY_S
 from miner.host import memory_of
 from worker.checkpoints.follower import Follower, checkpoint_consumer
 from worker.checkpoints.format import Origin
@@ -49,8 +50,6 @@ log = logging.getLogger("pbv")
 # A request changes threads several times, and each may wait this long for ingest to hand over the GIL.
 _SWITCH_INTERVAL_S = 0.0005
 _RESCUE_AFTER_A_STOP_S = 20
-# Only the main thread handles a signal, and one that the kernel gives to another thread does not wake it.
-_SIGNALS_EVERY_S = 0.2
 
 
 class Worker:
@@ -120,7 +119,7 @@ class _Life:
                 pass
             if supervisor.keep_going():
                 log.info("Ready.")
-            while not supervisor.stopping.wait(_SIGNALS_EVERY_S):
+            while not supervisor.stopping.wait(SIGNALS_EVERY_S):
                 pass
         if supervisor.failure and not self._state.checkpoints_lost:
             raise supervisor.failure
@@ -157,7 +156,7 @@ class _Life:
         self._start(running, "memory", Trimmer(self._supervisor.stopping))
         with ThreadPoolExecutor(1, "pbv-warm-up") as thread:  # signals are handled between calls to LLVM
             warming = thread.submit(warm_up, log.info)
-            while not wait([warming], _SIGNALS_EVERY_S).done:
+            while not wait([warming], SIGNALS_EVERY_S).done:
                 pass
             warming.result()
         gc.freeze()

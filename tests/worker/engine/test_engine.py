@@ -1,6 +1,8 @@
 """The engine on its own, with a clock that only the test moves."""
 
 import gc
+import signal
+import sys
 import threading
 import weakref
 from concurrent.futures import wait
@@ -287,3 +289,20 @@ def test_the_default_thread_count_honours_the_cgroups_quota(tmp_path, monkeypatc
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert usable_cores(tmp_path) == quota
+
+
+def test_ctrl_c_ends_the_wait_for_an_answer_whichever_thread_gets_it(rig, instead, request):
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
+    main, cancelled = threading.main_thread().ident, threading.Event()
+
+    def interrupt(control):
+        wait_until(lambda: sys._current_frames()[main].f_code.co_name == "wait", "the wait")
+        signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+        wait_until(lambda: control.flag[0], "the cancellation", timeout_s=10)
+        cancelled.set()
+
+    instead(interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        rig().engine.ask(requests.convert(SMALL))
+    assert cancelled.wait(5)
