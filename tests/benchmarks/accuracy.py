@@ -2,6 +2,7 @@
 
 import random
 from collections import defaultdict
+from itertools import product
 from statistics import mean
 
 import numpy as np
@@ -85,8 +86,8 @@ def balancing(folder):
         folder, ("T10I4D100K", "retail", "mushroom", "Complete Journey")
     ):
         truth = _most_frequent(columns, 100, longest=2)
-        for factor, schedule in ((4, "tilted"), (16, "tilted"), (4, "uniform"), (16, "uniform")):
-            balanced = list(_draws(columns, 4, max_columns=columns.size // factor, schedule=schedule))
+        for factor, schedule in product((4, 16, 32), ("tilted", "uniform")):
+            balanced = list(_draws(columns, 8, max_columns=columns.size // factor, schedule=schedule))
             coins = [_by_coin(columns, window) for window in balanced]
             errors, widths = {}, {}
             for rule, windows in (("random", coins), ("balanced", balanced)):
