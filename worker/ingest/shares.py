@@ -31,8 +31,8 @@ class Sample(NamedTuple):
 
     records: int
     content: int
-    stored_content: int
-    stored_size: int
+    sealed_content: int
+    sealed_size: int
 
 
 def sizes_a_record(samples: Sequence[Sample], is_full: bool) -> list[float]:
@@ -46,8 +46,8 @@ def sizes_a_record(samples: Sequence[Sample], is_full: bool) -> list[float]:
     for sample in samples:
         known = sample if sample.records else whole
         sizes.append(known.content / known.records if known.records else 1.0)
-        if sample.stored_content and not is_full:
-            own, usual = (one.stored_size / one.stored_content for one in (sample, whole))
+        if sample.sealed_content and not is_full:
+            own, usual = (one.sealed_size / one.sealed_content for one in (sample, whole))
             sizes[-1] *= math.sqrt(own / usual)
     return sizes
 

@@ -156,13 +156,14 @@ class Sharing:
         return demands
 
     def _sample(self, blocks: Iterable[Block], gain: Gain) -> Sample:
-        exact = [block for block in blocks if block.sealed and block.transactions and not block.level]
-        stored = sum(self._content(block.columns.size, block.columns.entries) for block in exact)
+        exact = [block for block in blocks if block.transactions and not block.level]
+        sealed = [block for block in exact if block.sealed]
+        coming = self._content(gain.columns.size, len(gain.columns.items))
         return Sample(
             records=sum(block.transactions for block in exact) + gain.columns.size,
-            content=stored + self._content(gain.columns.size, len(gain.columns.items)),
-            stored_content=stored,
-            stored_size=sum(map(self._measure.size, exact)),
+            content=sum(self._content(block.columns.size, block.columns.entries) for block in exact) + coming,
+            sealed_content=sum(self._content(block.columns.size, block.columns.entries) for block in sealed),
+            sealed_size=sum(map(self._measure.size, sealed)),
         )
 
     def _content(self, columns: int, entries: int) -> int:

@@ -1,7 +1,9 @@
 """The policy alone, and then with real PBVs behind it."""
 
 import random
+import threading
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 from types import SimpleNamespace
 
@@ -208,10 +210,15 @@ def test_names_are_shared_again_after_retention_has_removed_them_all():
         stream.read_baskets(lambda _: [["x"]], time + 1)
 
 
-def test_a_partition_of_larger_baskets_has_room_for_them_from_its_first_batch():
+def test_a_partition_of_larger_baskets_has_room_for_them_from_its_first_batch_until_that_is_sealed():
     stream, baskets = Stream(2, 48 << 10), [shop(6000, size=2), shop(3000, products=500, size=24)]
     stream.written.update(enumerate(map(len, baskets)))
     stream.state.see_ends(dict(stream.written))
-    for partition, its_own in enumerate(baskets):
-        blocks = stream.append({partition: Gain(columns_of(its_own), len(its_own))})
-    assert not any(block.level for block in blocks)
+    with ThreadPoolExecutor(1) as background:
+        background.submit((go_on := threading.Event()).wait, 30)
+        stream.state.owned[1] = sharing.empty_pbv(stream.settings, stream.state, 1, background)
+        for partition, its_own in enumerate(baskets):
+            stream.append({partition: Gain(columns_of(its_own), len(its_own))})
+        stream.sharing.review({})
+        go_on.set()
+    assert not any(block.level for block in all_blocks(stream.state.snapshot()))
