@@ -263,9 +263,8 @@ class Scan:
         def read(_thread: int) -> None:
             for index, start in tasks:
                 control.check()
-                found[index] = records = chunks.records(
-                    index, its_round.takes, None if room is None else room[start:]
-                )
+                its_room = None if room is None else room[start:]
+                found[index] = records = chunks.records(index, its_round.takes, its_room)
                 held[0] += 12 * len(records.columns.items) + 100 * records.columns.size
                 if held[0] > control.memory_bytes:
                     break

@@ -63,9 +63,8 @@ class Coded(NamedTuple):
 
     def check_sets(self, bounds: Int64s, ranks: int) -> None:
         """Raises unless the bits are all there, and each set's ranks ascend and stay below this."""
-        if (self.base, self.unit) != (0, 1) or not _are_sets(
-            self._tokens(), self.rest + _PADDING, bounds, ranks
-        ):
+        is_unscaled = (self.base, self.unit) == (0, 1)
+        if not (is_unscaled and _are_sets(self._tokens(), self.rest + _PADDING, bounds, ranks)):
             raise Damaged("an item has no name")
 
     def _tokens(self) -> bytes:

@@ -51,9 +51,8 @@ class Follower:
                 self._state.followed_to_the_end = self.has_caught_up(self.positions)
                 self._state.changed.notify_all()
         self._state.forget_overtaken()
-        if self._budget_bytes and self._untidy_bytes > (
-            self._budget_bytes / _TIDYINGS_A_BUDGET if messages else 0
-        ):
+        tolerated = self._budget_bytes / _TIDYINGS_A_BUDGET if messages else 0
+        if self._budget_bytes and self._untidy_bytes > tolerated:
             self._untidy_bytes = 0
             self._state.names.tidy(self._state.history(), len(self._state.ends), self._budget_bytes)
 

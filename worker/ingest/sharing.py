@@ -75,6 +75,18 @@ class _Coming(NamedTuple):
     size: int
 
 
+class _Terms(NamedTuple):
+    """All that the PBVs' budgets follow from."""
+
+    shares: Shares
+    partitions: int
+    sharers: int
+
+    @classmethod
+    def of(cls, state: State) -> "_Terms":
+        return cls(state.shares, len(state.ends), state.names.sharers(len(state.ends)))
+
+
 class Sharing:
     """The ingest thread calls it before anything could be compressed."""
 
@@ -105,10 +117,10 @@ class Sharing:
 
     def follow(self) -> None:
         """Takes up another worker's shares, new partitions, and a new price of names."""
-        if len(self._state.ends) != self._applied[1]:
+        if len(self._state.ends) != self._applied.partitions:
             log.info("%s now has %d partitions.", self._settings.topics.input, len(self._state.ends))
             self.review({})
-        elif (self._state.shares, self._sharers()) != (self._applied[0], self._applied[2]):
+        elif _Terms.of(self._state) != self._applied:
             self._apply()
 
     def _is_due(self, partition: int, share: int, coming: int) -> bool:
@@ -179,10 +191,5 @@ class Sharing:
             pbv.resize(budget_of(self._settings, shares, partitions, partition), sharers)
 
     def _note_terms(self) -> None:
-        self._applied = self._state.shares, len(self._state.ends), self._sharers()
-        self._measure = Budget.of(
-            *_limits(self._settings, self._budget), self._settings.rule, self._applied[2]
-        )
-
-    def _sharers(self) -> int:
-        return self._state.names.sharers(len(self._state.ends))
+        self._applied, limits = _Terms.of(self._state), _limits(self._settings, self._budget)
+        self._measure = Budget.of(*limits, self._settings.rule, self._applied.sharers)
