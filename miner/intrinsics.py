@@ -55,18 +55,23 @@ def fetch_and_increment(_context: Any, array: Any, _index: Any) -> Any:
     return numba.int64(array, numba.int64), emit
 
 
-@_operation
-def prefetch(_context: Any, array: Any, _index: Any) -> Any:
-    """Starts loading `array[index]` into the cache. The index may be out of bounds."""
+def _prefetcher(to_write: bool) -> Callable[..., Any]:
+    def typer(_context: Any, array: Any, _index: Any) -> Any:
+        def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
+            address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
+            shape = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+            function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+            keep_in_all_caches, data = _INT32(3), _INT32(1)
+            builder.call(function, [address, _INT32(int(to_write)), keep_in_all_caches, data])
 
-    def emit(context: Any, builder: Any, _signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, array, *args), cgutils.voidptr_t)
-        shape = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        read, keep_in_all_caches, data = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(function, [address, read, keep_in_all_caches, data])
+        return numba.void(array, numba.int64), emit
 
-    return numba.void(array, numba.int64), emit
+    return _operation(typer)
+
+
+# `prefetch(array, index)` starts loading `array[index]` into the cache. The index may be out of bounds.
+# To write it, a core must also take it from the others that have read it.
+prefetch, prefetch_to_write = map(_prefetcher, (False, True))
 
 
 @_operation

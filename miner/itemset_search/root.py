@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
-from miner.intrinsics import CHUNK, prefetch
+from miner.intrinsics import CHUNK, prefetch_to_write
 from miner.itemset_search.lists import (
     NO_NODE,
     Extension,
@@ -39,11 +39,8 @@ class Counted(NamedTuple):
 
     @classmethod
     def of(cls, columns: Columns) -> "Counted":
-        weights, weight, counts = (
-            columns.weights,
-            int(columns.weights.sum()),
-            columns.item_counts(columns.weights),
-        )
+        weights = columns.weights
+        weight, counts = int(weights.sum()), columns.item_counts(weights)
         is_plain = weight == np.count_nonzero(weights)
         holders = counts if is_plain else columns.item_counts(np.sign(weights))
         return cls(columns.bounds, columns.items, weights, weight, counts, holders)
@@ -66,9 +63,8 @@ def make_root(
         rows = make_top(goal, masks, rows, lists.labels[:items], lists.counts[:items])
         return Node(node.chosen, node.perfect, items, items, rows, 0, 0, 0)
     rows, row_stop = _as_lists(columns, lists, items)
-    return Node(
-        node.chosen, node.perfect, items, items, rows, items + 1, row_stop, lists.holder_bounds[items]
-    )
+    stops = items + 1, row_stop, lists.holder_bounds[items]
+    return Node(node.chosen, node.perfect, items, items, rows, *stops)
 
 
 @step
@@ -105,8 +101,9 @@ def _as_lists(columns: Counted, lists: Lists, items: int) -> tuple[int, int]:
                 old = at(columns.items[at(entry)])
                 item, place = lists.renumbered[old], cursors[old]
                 lists.rows[at(filled)], lists.holders[at(place)] = item, row
-                prefetch(lists.holders, place + CHUNK)
+                prefetch_to_write(lists.holders, place + CHUNK)
                 cursors[old], filled = place + (item >= 0), filled + (item >= 0)
             write_head(lists.rows, row, filled, weight)
+            prefetch_to_write(lists.rows, filled + 16 * CHUNK)
             rows += 1
     return rows, filled
