@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from miner.arrays import Int32s, Int64s, bounds_of
-from miner.intrinsics import lowest_bit, popcount, prefetch, store_word
+from miner.intrinsics import lowest_bit, popcount, prefetch
 from miner.itemset_search.masks import GOLDEN
-from miner.itemset_search.rows import HEAD, Places
+from miner.itemset_search.rows import HEAD, Places, write_head
 from miner.jit import at, kernel, step
 from miner.store.columns import Columns
 
@@ -300,7 +300,7 @@ def spell(
                 while mask:
                     rows[at(place)] = partners.ranks[at(start + lowest_bit(mask))]
                     place, mask = place + 1, mask & (mask - 1)
-            holders[at(next_holders[owner])], rows[at(row)] = row, place - row - HEAD
-            store_word(rows, row + 1, pool.words[record + _WEIGHT])
+            holders[at(next_holders[owner])] = row
+            write_head(rows, row, place, pool.words[record + _WEIGHT])
             next_holders[owner], next_places[owner] = next_holders[owner] + 1, place
         record += _MASK + partners.widths[owner]

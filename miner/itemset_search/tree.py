@@ -5,13 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from miner.arrays import Int32s, Int64s
-from miner.itemset_search.lists import (
-    NO_NODE,
-    Extension,
-    Lists,
-    Node,
-    descend,
-)
+from miner.itemset_search.lists import NO_NODE, Extension, Lists, Node, descend
 from miner.itemset_search.masks import Fetched, Masks, explore, low_bits
 from miner.itemset_search.path import Path, shortest, worth_visiting
 from miner.itemset_search.root import Counted, make_root

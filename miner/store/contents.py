@@ -74,13 +74,14 @@ def _digest(block: Block) -> dict[str, _Digest]:
     stored = np.maximum(np.bincount(columns.items, minlength=len(counts)), 1)
     bits = stored * (1 + np.log2(columns.size / stored)) + 4 * split.values.lengths
     hashes, digests = columns.names.hashes() & (2**63 - 1), {}
+    held = memory_of([block], part_of_lexicon=0)
     for name, since_us in block.columns.fields:
         members = split.members(name)
         top = members[np.argsort(-counts[members], kind="stable")[:_COMMONEST]]
         digests[name] = _Digest(
             np.sort(hashes[members])[:_SMALLEST_HASHES].copy(),
             int(counts[members].sum()),
-            memory_of([block], part_of_lexicon=0) * bits[members].sum() / bits.sum(),
+            held * bits[members].sum() / bits.sum(),
             since_us,
             dict(zip(split.values.decode(top), counts[top].tolist(), strict=True)),
         )

@@ -1,6 +1,6 @@
-"""Lets the partitions of one process share their long names, and says what a block is then charged for them.
+"""Lets the partitions of one process share their long names.
 
-A block's charge follows from the block and the number of `sharers`, and not from what the lexicon holds at
+A block's `charge` follows from the block and the number of `sharers`, and not from what the lexicon holds at
 that moment. So timing changes no PBV while that number stays. It starts as the number of partitions, on the
 guess that all have the same names, and falls only if memory would otherwise pass the budget. At 1, a block
 pays for its names in full.
